@@ -25,6 +25,11 @@ class ToolSpec:
     def file(self) -> str:
         return self.location.rpartition(":")[0]
 
+    @property
+    def required(self) -> list[str]:
+        names = self.parameters.get("required")
+        return names if isinstance(names, list) else []
+
     def schema_of(self, parameter: str) -> Json:
         """Empty for an unknown parameter, and for one whose schema is just `true`."""
         schema = self.parameters.get("properties", {}).get(parameter)

@@ -6,8 +6,9 @@ from dataclasses import replace
 from agentcli.events import Json
 from agentcli.messages import Message
 from agentcli.models.call_fragments import CUT_OFF, JSON_DECODER
-from agentcli.models.protocols import calls_only, wire
+from agentcli.models.protocols import wire
 from agentcli.models.protocols.base import Link, Prompt, Reply
+from agentcli.models.protocols.calls_only import step as calls_only
 from agentcli.models.protocols.formats import MOST_CALLS, Format, as_call, closed, dump, format_for
 from agentcli.models.protocols.grammar import Grammar
 from agentcli.models.protocols.transcript import answer, with_calls

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 
 from agentcli.messages import Call
+from agentcli.models.protocols.calls_only.request import Request
 from agentcli.tools.base import ToolSpec
 
 _PERCENTAGE = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?) ?(?:%|percent)")
@@ -13,8 +14,8 @@ _WANTS_FRACTION = re.compile(r"decimal|fraction|\b0\.\d", re.I)
 _HOME_PATH = re.compile(r"(?<![\w/])~(/\S*[\w/])")
 
 
-def mended(call: Call, tool: ToolSpec, question: str) -> Call:
-    args = dict(call.args)
+def mended(call: Call, tool: ToolSpec, request: Request) -> Call:
+    args, question = dict(call.args), request.question
     for name, value in call.args.items():
         if isinstance(value, str):
             args[name] = _path_as_typed(value, question)

@@ -4,20 +4,20 @@ import math
 import re
 
 from agentcli.events import Json
+from agentcli.messages import Call
 from agentcli.models.call_fragments import JSON_DECODER
 from agentcli.models.protocols.base import Link
+from agentcli.models.protocols.calls_only.grounding import Grounding
 from agentcli.models.protocols.formats import Format
-from agentcli.tools.base import ToolSpec
+from agentcli.models.relevance import is_cued
 
-# Chances of a refusal. Above SURE no call is made, below SLIGHT it is, and in between the model is asked again.
+# Chances of a refusal. Above SURE no call is made, below _SLIGHT it is, and in between the model is asked again.
 SURE = 0.8
-SLIGHT = 0.025
-SLIGHT_FOR_SEVERAL = 0.15  # a question that takes several calls seldom reads as exactly what one tool does
+_SLIGHT = 0.025
+_SLIGHT_FOR_SEVERAL = 0.15  # a question that takes several calls seldom reads as exactly what one tool does
 # The share of Yes that a call then needs. The model leans to No.
 _YES = 0.33
 _YES_WITH_INVENTED_VALUE = 0.78
-
-FORCED = 0.1  # the chance of a tool's name, below which the model did not choose it
 
 _JUDGE = "Decide whether the function does exactly what the request asks for. Answer Yes or No."
 _EXAMPLES = [
@@ -37,13 +37,19 @@ async def chance_of_refusal(link: Link, form: Format, messages: list[Json]) -> f
     return sum(chance for token, chance in chances.items() if not form.opening.startswith(token))
 
 
-async def is_misfit(link: Link, form: Format, tool: ToolSpec, question: str, lacks_a_value: bool) -> bool:
+async def is_misfit(link: Link, form: Format, grounding: Grounding, calls: list[Call], refusal: float) -> bool:
+    """Asks the model whether the first call's tool fits, if there is cause to doubt it."""
+    tool, request = grounding.tools[calls[0].name], grounding.request
+    is_guess = grounding.is_guess(calls[0], calls)
+    is_expected = is_cued(tool, request.question) or request.instructs(tool.name)
+    if not is_guess and (is_expected or refusal <= (_SLIGHT if len(calls) == 1 else _SLIGHT_FOR_SEVERAL)):
+        return False
     messages: list[Json] = [{"role": "system", "content": _JUDGE}]
-    for function, request, verdict in _EXAMPLES:
-        messages += [_case(function, request), {"role": "assistant", "content": verdict}]
-    chances = await _first_token(link, form, [*messages, _case(f"{tool.name}: {tool.description}", question)])
+    for function, question, verdict in _EXAMPLES:
+        messages += [_case(function, question), {"role": "assistant", "content": verdict}]
+    chances = await _first_token(link, form, [*messages, _case(f"{tool.name}: {tool.description}", request.question)])
     yes, no = chances.get("Yes", 0), chances.get("No", 0)
-    return yes < (yes + no) * (_YES_WITH_INVENTED_VALUE if lacks_a_value else _YES)
+    return yes < (yes + no) * (_YES_WITH_INVENTED_VALUE if is_guess else _YES)
 
 
 def value_chances(logprobs: list[Json]) -> dict[str | float, float]:
