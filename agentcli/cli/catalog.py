@@ -89,7 +89,7 @@ def print_tools(specs: Iterable[ToolSpec]) -> None:
 
 def _row(spec: ToolSpec) -> tuple[str, str, str, str]:
     """Its name, parameters, first paragraph and source."""
-    required = spec.parameters.get("required", ())
+    required = spec.required
     parameters = (
         f"{name}{'?' * (name not in required)}: {'|'.join(kinds_of(schema)) or 'any'}"
         for name, schema in spec.parameters.get("properties", {}).items()

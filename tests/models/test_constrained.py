@@ -73,10 +73,11 @@ def test_smollm_thinks_calls_and_answers_from_the_result_with_only_the_relevant_
     assert {headers["Connection"] for headers in model.headers} == {"close"}  # llama.cpp drops a kept one
 
 
-def test_smollm_waits_for_a_result_that_it_would_guess_and_does_not_repeat_itself(here, model):
+@pytest.mark.parametrize("guess", ["headphones_id", "headphones_stock"])
+def test_smollm_waits_for_a_result_that_it_would_guess_and_does_not_repeat_itself(here, model, guess):
     here.plugin(SHOP)
     search = written("search_products", category="headphones")
-    model.script(CALLS, listed(search, written("check_stock", product_id="headphones_stock")), THOUGHT)
+    model.script(CALLS, listed(search, written("check_stock", product_id=guess)), THOUGHT)
     model.script(CALLS, listed(search, written("check_stock", product_id="WH-42")), THOUGHT, say("7"))
     events = serve(model, "smollm2")("Find headphones and check their stock", system="Be a shop.")
     assert actions(events) == [("search_products", "headphones"), ("check_stock", "WH-42")]

@@ -119,6 +119,18 @@ def test_a_call_written_as_text_is_recovered_and_marked(model, text):
     assert "note" not in "".join(events.texts("delta")).replace("I will note it.", "")
 
 
+def test_a_call_in_xml_may_have_a_parameter_that_allows_anything(here, model):
+    source = """
+        from langchain_core.tools import StructuredTool
+
+        schema = {"type": "object", "properties": {"a": True}}
+        keep = StructuredTool(name="keep", description="Keeps.", args_schema=schema, func=lambda **_: "ok")
+    """
+    here.plugin(source, "keep.py")
+    model.script(say("<tool_call><function=keep><parameter=a>[1]</parameter></function></tool_call>"), say("done"))
+    assert converse("q").of("action")[0]["args"] == {"a": [1]}
+
+
 @pytest.mark.parametrize(
     "form", ["For example:\n{}", "```\n{}\n```", "Write `{}` to call it.", "{}\nis how a call looks."]
 )

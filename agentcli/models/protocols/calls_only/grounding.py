@@ -89,18 +89,12 @@ class Grounding:
     def _without_unasked(self, call: Call) -> Call:
         """Leaves out optional arguments that have no source. A choice from a list is kept, as it is often reworded."""
         tool, known = self.tools[call.name], self.request.known | self._unit_symbols(call)
-        args = {
-            name: value
-            for name, value in call.args.items()
-            if name in tool.required
-            or isinstance(value, bool)
-            or "enum" in tool.schema_of(name)
-            or terms(value) & known
-        }
-        return replace(call, args=args)
+        kept = {name for name, value in call.args.items() if isinstance(value, bool) or terms(value) & known}
+        kept |= {*tool.required, *(name for name in call.args if "enum" in tool.schema_of(name))}
+        return replace(call, args={name: value for name, value in call.args.items() if name in kept})
 
     def _without_guessed_choices(self, call: Call) -> Call:
-        """Leaves out a choice from a list that the model was unsure of and nobody named, where the call can do without."""
+        """Leaves out a choice from a list that the model was unsure of and nobody named, if the call can spare it."""
         tool, args = self.tools[call.name], {}
 
         def is_guess(value: Any) -> bool:
