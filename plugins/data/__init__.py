@@ -20,7 +20,10 @@ def describe_data(path: str, ctx: Context) -> Result:
 
 @tool(reads=("path",), needs=_NEEDS, extra="data", timeout=0)
 def query_data(path: str, sql: str, ctx: Context) -> Result:
-    """Run a DuckDB SELECT on a data file. Its table is named data."""
+    """Run a DuckDB SELECT on a data file. Its table is named data.
+
+    To compare groups, total them with SUM and GROUP BY.
+    """
     with open_dataset(ctx, path, sql) as dataset:
         return _results.table(dataset, dataset.select(sql, ctx.config["max_rows"]))
 

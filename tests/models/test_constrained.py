@@ -50,7 +50,7 @@ def chances(**by_token):
 
 
 CALLS, REFUSES, UNSURE = chances(call=0.999, The=0.001), chances(call=0.05, The=0.95), chances(call=0.9, The=0.1)
-THOUGHT = say("I will try.")
+FITS, THOUGHT = chances(Yes=0.9, No=0.1), say("I will try.")
 
 
 def actions(events):
@@ -77,7 +77,7 @@ def test_smollm_thinks_calls_and_answers_from_the_result_with_only_the_relevant_
 def test_smollm_waits_for_a_result_that_it_would_guess_and_does_not_repeat_itself(here, model, guess):
     here.plugin(SHOP)
     search = written("search_products", category="headphones")
-    model.script(CALLS, listed(search, written("check_stock", product_id=guess)), THOUGHT)
+    model.script(CALLS, listed(search, written("check_stock", product_id=guess)), FITS, THOUGHT)
     model.script(CALLS, listed(search, written("check_stock", product_id="WH-42")), THOUGHT, say("7"))
     events = serve(model, "smollm2")("Find headphones and check their stock", system="Be a shop.")
     assert actions(events) == [("search_products", "headphones"), ("check_stock", "WH-42")]
@@ -239,7 +239,7 @@ def test_smollm_makes_the_same_call_once_unless_asked_for_more(here, model, ques
     here.plugin(SHOP)
     call = written("search_products", category="tea")
     endless = say("<tool_call>[" + call, *[f", {call}"] * 3, "]" if made > 1 else ', {"na')
-    model.script(CALLS, endless, THOUGHT, say("done"))
+    model.script(CALLS, endless, *[FITS] * (made == 1), THOUGHT, say("done"))
     assert actions(serve(model, "smollm2")(question, tools=["search_products"])) == [("search_products", "tea")] * made
 
 
@@ -255,7 +255,7 @@ def test_smollm_follows_instructions_a_step_at_a_time_and_without_doubting_them(
 @pytest.mark.parametrize(("chance", "made"), [(0.9, 2), (0.01, 1)])
 def test_smollm_does_not_go_on_with_a_tool_that_only_the_grammar_chose(here, model, chance, made):
     here.plugin("".join(f'def {name}(a: int):\n    """Does math."""\n    return a\n' for name in ("negate", "halve")))
-    model.script(CALLS, listed(written("negate", a=4)), THOUGHT)
+    model.script(CALLS, listed(written("negate", a=4)), FITS, THOUGHT)
     model.script(CALLS, listed_with(written("halve", a=4), "halve", chance), *[THOUGHT] * (made - 1), say("done"))
     assert len(actions(serve(model, "smollm2")("Calculate minus 4", tools=["negate", "halve"]))) == made
 
@@ -297,6 +297,7 @@ def test_smollm_makes_no_further_change_after_one_that_failed(here, model):
     model.script(CALLS, listed(written("book_taxi", city="Oslo")), say("It is full."))
     events = serve(model, "smollm2")("book a hotel and a taxi in Oslo", tools=["book_hotel", "book_taxi"])
     assert actions(events) == [("book_hotel", "Oslo")] and "book_taxi" not in model.requests[-2]["grammar"]
+    assert "Not all of that is done. The call to book_hotel failed" in model.requests[-1]["grammar"]
 
 
 @pytest.mark.parametrize(
@@ -316,7 +317,7 @@ def test_smollm_may_compose_a_text_and_read_a_number_in_words(here, model, quest
         return "set"
     '''
     )
-    model.script(CALLS, listed_with(written("remind", **args), unsure, 0.2), THOUGHT)
+    model.script(CALLS, listed_with(written("remind", **args), unsure, 0.2), FITS, THOUGHT)
     assert actions(serve(model, "smollm2")(question, tools=["remind"])) == [("remind", *args.values())]
 
 
@@ -345,3 +346,83 @@ def test_smollm_reads_a_file_before_it_may_use_a_tool_that_takes_numbers(here, m
     model.script(CALLS, listed(written("read_file", path="bill.txt")), THOUGHT, REFUSES, say("It is missing."))
     assert actions(serve(model, "smollm2")("Split the bill in bill.txt")) == [("read_file", "bill.txt")]
     assert "split" in str(model.requests[1]["messages"][0]) and "split" not in model.requests[1]["grammar"]
+
+
+@pytest.mark.parametrize(("yes", "made"), [(0.6, 1), (0.2, 0)])
+def test_smollm_is_asked_about_a_tool_whose_subject_nobody_mentioned(here, model, yes, made):
+    here.plugin(SHOP)
+    model.script(CALLS, listed(written("search_products", category="tea")), chances(Yes=yes, No=1 - yes))
+    model.script(*[THOUGHT] * made, say("done"))
+    assert len(actions(serve(model, "smollm2")("Who grows tea?", tools=["search_products"]))) == made
+    assert 'a request for "search products"' in model.requests[2]["messages"][-1]["content"]
+
+
+def test_smollm_is_not_asked_about_a_follow_up_that_makes_no_sense_alone(here, model):
+    here.plugin(SHOP)
+    model.script(CALLS, listed(written("search_products", category="tea")), FITS, THOUGHT, say("Yes."))
+    model.script(UNSURE, listed(written("search_products", category="jam")), THOUGHT, say("Yes."))
+    assert len(actions(serve(model, "smollm2")("Got tea?", "and jam?", tools=["search_products"]))) == 2
+
+
+OPERATIONS = "".join(
+    f'def {name}(a: float, b: float):\n    """Does arithmetic."""\n    return a {sign} b\n'
+    for name, sign in {"add": "+", "subtract": "-", "multiply": "*"}.items()
+)
+
+
+@pytest.mark.parametrize(
+    ("question", "steps"),
+    [
+        ("帮我求3×(80-25)。", {"Subtract 25 from 80": ("subtract", 80, 25), "Multiply 3 by 55": ("multiply", 3, 55)}),
+        ("What is -7 + 6 * 1.5?", {"Multiply 6 by 1.5": ("multiply", 6, 1.5), "Add -7 and 9": ("add", -7, 9)}),
+    ],
+)
+def test_smollm_is_given_a_sum_one_operation_at_a_time(here, model, question, steps):
+    here.plugin(OPERATIONS)
+    for name, a, b in steps.values():
+        model.script(CALLS, listed(written(name, a=a, b=b)), THOUGHT)
+    model.script(say("done"))
+    assert actions(serve(model, "smollm2")(question, tools=["add", "subtract", "multiply"])) == [*steps.values()]
+    asked = [request["messages"][-1]["content"] for request in model.requests]
+    assert [each.removesuffix(".0") for each in asked[:-1:3]] == [*steps] and question in asked[-1]
+
+
+@pytest.mark.parametrize("question", ["Is 2030-10-12 a Monday?", "(8 / 2) + 1", "2 ^ 3 + 4 * 5", "1,000 + 2 * 3"])
+def test_smollm_is_given_whole_what_is_no_sum_for_its_tools(here, model, question):
+    here.plugin(OPERATIONS)
+    model.script(REFUSES, say("No."))
+    serve(model, "smollm2")(question, tools=["add", "subtract", "multiply"])
+    assert model.requests[0]["messages"][-1]["content"] == question
+
+
+def test_smollm_passes_a_whole_result_to_a_parameter_that_is_named_after_its_tool(here, model):
+    here.plugin('''
+        def sky() -> str:
+            """Reports."""
+            return "Monday: rain\\nTuesday: sun"
+
+        def pack(sky: str) -> str:
+            """Packs."""
+            return "ok"
+    ''')
+    model.script(CALLS, listed(written("sky")), THOUGHT, CALLS, listed(written("pack", sky="sun")), THOUGHT, say("ok"))
+    events = serve(model, "smollm2")("what to bring?", tools=["sky", "pack"], system="Use sky, then pack.")
+    assert actions(events) == [("sky",), ("pack", "Monday: rain\nTuesday: sun")]
+
+
+def test_smollm_gives_each_specialist_the_request_and_the_results_so_far_and_calls_it_once(here, model):
+    here.config("""
+        [agentcli]
+        agent = "lead"
+        [agents]
+        lead = { prompt = "Ask routes, then fares.", agents = ["routes", "fares"] }
+        routes = { description = "Finds routes.", tools = [] }
+        fares = { description = "Finds fares.", tools = [] }
+    """)
+    model.script(CALLS, listed(written("routes", task="Route"), written("routes", task="Back")), THOUGHT, say("Bus 9"))
+    model.script(CALLS, listed(written("fares", task="Price the bus")), THOUGHT, say("FAILED: no list"), say("Bus 9."))
+    events = serve(model, "smollm2")("Get me to Bergen")
+    (routes, _), (fares, task) = actions(events)
+    assert (routes, fares) == ("routes", "fares") and events.texts("answer") == ["Bus 9."]
+    assert task == "Price the bus\nIt is one part of this request: Get me to Bergen\nroutes reported: Bus 9"
+    assert "one part of" not in str(model.requests[-1])

@@ -44,7 +44,9 @@ class Format:
         return self.opening + self.separator.join(written) + self.closing
 
     def result_text(self, call: Call, text: str) -> str:
-        arguments = ", ".join(f"{name}={dump(value)[:200]}" for name, value in call.args.items())
+        # Only the start of each argument, since the model would copy a long one into its next call or its answer.
+        starts = {name: v.partition("\n")[0] if isinstance(v, str) else v for name, v in call.args.items()}
+        arguments = ", ".join(f"{name}={dump(value)[:200]}" for name, value in starts.items())
         return Template(self.result).substitute(call=f"{call.name}({arguments})", text=text)
 
     def calls_rule(self, grammar: Grammar, tools: Sequence[ToolSpec]) -> str:

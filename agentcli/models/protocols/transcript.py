@@ -7,9 +7,10 @@ from agentcli.messages import Call, Message
 from agentcli.models.protocols import wire
 from agentcli.models.protocols.base import Link, Prompt, Reply
 from agentcli.models.protocols.formats import Format
-from agentcli.models.protocols.grammar import Grammar
+from agentcli.models.protocols.grammar import Grammar, literal
 
 _CITATION = re.compile(r"^(\[1\] |Source: http)", re.M)  # as the results of document search and the web have
+_ANSWER = "Answer briefly from those results, and quote their figures:"  # having quoted them, it mixes them up less
 _CITE = '\nEnd with "Source:" and the file or address that you used.'
 
 
@@ -28,7 +29,23 @@ async def answer(prompt: Prompt, link: Link, form: Format) -> Reply:
         body["grammar"] = grammar.text(grammar.value(prompt.schema))
     elif prompt.schema:
         body["response_format"] = {"type": "json_schema", "json_schema": {"name": "answer", "schema": prompt.schema}}
+    elif form.style == "calls only" and (failed := _failed_changes(prompt)):
+        # Left to start as it likes, it reports the whole request as done.
+        body["grammar"] = (
+            rf"root ::= {literal(f'Not all of that is done. The call to {failed} failed, because ')} [^\n]+"
+        )
     return await link.send(body, link.show)
+
+
+def _failed_changes(prompt: Prompt) -> str:
+    """The tools that change something, and whose last call for this question failed."""
+    worked: dict[str, bool] = {}
+    for message, call in with_calls(prompt.messages):
+        if call:
+            worked[call.name] = message.ok
+        elif message.role == "user":
+            worked.clear()
+    return " and ".join(tool.name for tool in prompt.tools if tool.traits.changes and worked.get(tool.name) is False)
 
 
 def _turns(prompt: Prompt, form: Format) -> Iterator[tuple[str, str, list[str]]]:
@@ -38,7 +55,7 @@ def _turns(prompt: Prompt, form: Format) -> Iterator[tuple[str, str, list[str]]]
             is_cited = is_cited or bool(not prompt.schema and _CITATION.search(message.text))
             yield "user", form.result_text(call, message.text if message.ok else f"Error: {message.text}"), []
             if place == len(messages) or not (messages[place].calls or messages[place].role == "tool"):
-                yield "user", f"Use that to answer briefly: {question[-300:]}{_CITE * is_cited}", []
+                yield "user", f"{_ANSWER} {question[-300:]}{_CITE * is_cited}", []
         elif message.role != "assistant":
             if message.role == "user":
                 question, is_cited = message.text, False

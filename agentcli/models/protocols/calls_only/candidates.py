@@ -34,6 +34,7 @@ def _still_of_use(tools: Sequence[ToolSpec], request: Request) -> Sequence[ToolS
     wanted = {*relevant(tools, request.question), *(t.name for t in tools if request.instructs(t.name)), *tried}
     if not request.loose_ends(request.done):
         wanted -= done
+    wanted -= {tool.name for tool in tools if tool.traits.agent} & tried  # a specialist makes its own second try
     if unmet := tried - done:  # a change may depend on the call that failed, as a taxi does on a hotel
         wanted -= {tool.name for tool in tools if tool.traits.changes} - unmet
     return [tool for tool in tools if tool.name in wanted]

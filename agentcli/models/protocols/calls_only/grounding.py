@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from agentcli.messages import Call
+from agentcli.models.protocols.calls_only.handing_on import handed_on
 from agentcli.models.protocols.calls_only.miscopies import mended
 from agentcli.models.protocols.calls_only.request import Request, Terms, leaves, terms
 from agentcli.models.relevance import is_cued
@@ -34,8 +35,9 @@ class Grounding:
         for call in proposed:
             call = mended(call, self.tools[call.name], self.request)
             call = self._without_unasked(call) if may_prune else call
-            if not (self._is_repeat(call, calls) or self._is_too_early(call, calls)):
-                calls.append(call)
+            whole = handed_on(call, self.tools[call.name], self.request)
+            if not (self._is_repeat(whole, calls) or self._is_too_early(call, calls)):
+                calls.append(whole)
         if self.request.is_all_used(calls):
             calls = [self._without_guessed_choices(call) for call in calls]
         return [call for call in calls if not (self.tools[call.name].traits.changes and self.is_guess(call, calls))]
@@ -66,6 +68,8 @@ class Grounding:
 
     def _is_repeat(self, call: Call, before: list[Call]) -> bool:
         request = self.request
+        if self.tools[call.name].source == "agent":  # it is given the whole request, so a second would do it twice
+            return any(call.name == each.name for each in before)
         was_used = any(call.name == each.name for each in request.done)
         if was_used and not terms(call.args) & request.loose_ends(request.done):
             return True

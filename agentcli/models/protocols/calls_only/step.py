@@ -9,6 +9,7 @@ from agentcli.models.call_fragments import CUT_OFF
 from agentcli.models.protocols import wire
 from agentcli.models.protocols.base import Enough, Link, Prompt, Reply
 from agentcli.models.protocols.calls_only import doubt
+from agentcli.models.protocols.calls_only.arithmetic import one_operation
 from agentcli.models.protocols.calls_only.candidates import candidates
 from agentcli.models.protocols.calls_only.grounding import Grounding
 from agentcli.models.protocols.calls_only.request import Request
@@ -22,8 +23,11 @@ _EXPLAIN = {"role": "user", "content": "In one short sentence, say what that is 
 async def step(prompt: Prompt, link: Link, form: Format) -> Reply | None:
     """The next calls, or None when it is time to answer."""
     request = Request(prompt, form)
-    tools = candidates(prompt.tools, request)
-    if not tools or prompt.messages[-1].role == "note":  # a note asks for a corrected answer
+    if prompt.messages[-1].role == "note":  # it asks for a corrected answer
+        return None
+    if simpler := one_operation(prompt, request):
+        prompt, request = simpler, Request(simpler, form)
+    if not (tools := candidates(prompt.tools, request)):
         return None
     messages = wire.alternating(form.system_text(prompt.system, prompt.tools), [("user", request.text, [])])
     refusal = await doubt.chance_of_refusal(link, form, messages)
