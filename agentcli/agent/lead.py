@@ -10,6 +10,7 @@ from agentcli.errors import AgentError
 from agentcli.events import Answer, Notice
 from agentcli.messages import Call, Message
 from agentcli.tools.base import Tool
+from agentcli.tools.made import unmended
 
 
 async def answer(agent: Agent, history: History, turn: Turn) -> None:
@@ -19,7 +20,7 @@ async def answer(agent: Agent, history: History, turn: Turn) -> None:
     start = len(history.messages)
     await run_turn(agent, history, turn)
     if any(not message.ok for message in history.messages[start:]):
-        failed = verdict.unmended(verdict.calls_made(history.messages[start:], agent.tools()))
+        failed = unmended(verdict.made_in(history.messages[start:], agent.tools()))
         for name in dict.fromkeys(call.name for call in failed if call.traits.agent):
             turn.emit(Notice(f"The agent {name} failed, so its part is not done.", warning=True))
 

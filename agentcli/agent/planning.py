@@ -58,6 +58,6 @@ def only_reads(tool: Tool) -> bool:
 def guarded(tool: Tool) -> Tool:
     """A plugin's tool with no mark may well book a flight, as those of tutorials do, so in plan mode it asks first."""
     spec = tool.spec
-    if spec.source in ("built-in", "agent", "remote agent") or spec.source.startswith("mcp") or spec.traits.reads:
+    if spec.source in ("built-in", "agent", "outside agent") or spec.source.startswith("mcp") or spec.traits.reads:
         return tool
     return replace(tool, spec=replace(spec, traits=replace(spec.traits, approval=True)))

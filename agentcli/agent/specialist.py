@@ -52,7 +52,9 @@ def specialist(
 
     # It has no time limit of its own: each request and call inside it has one, and its steps are counted.
     traits = Traits(changes=changes, timeout=0, agent=True)
-    return Tool(ToolSpec(member.name, member.about, PARAMETERS, traits, "agent"), run)
+    return Tool(
+        ToolSpec(member.name, member.about, PARAMETERS, traits, "outside agent" if member.model else "agent"), run
+    )
 
 
 def _briefed(agent: Agent) -> Agent:

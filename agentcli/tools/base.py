@@ -17,7 +17,7 @@ class ToolSpec:
     description: str
     parameters: Json  # a JSON Schema of an object
     traits: Traits = field(default_factory=Traits)
-    source: str = ""  # built-in, user, package NAME, project, --plugins, mcp NAME, agent, remote agent
+    source: str = ""  # built-in, user, package NAME, project, --plugins, mcp NAME, agent, outside agent
     plugin: str = ""  # the name of its file or package, which is also that of its table under [tools]
     location: str = ""  # file:line
 

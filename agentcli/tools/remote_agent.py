@@ -34,4 +34,4 @@ def remote_agent(name: str, description: str, url: str, token: str, silence_seco
             context.write(f"{remark}\n")
         return Outcome(f"{answer}\n\n[{remark}]" if remark and not bare else answer)
 
-    return Tool(ToolSpec(name, description, PARAMETERS, Traits(timeout=0, agent=True), "remote agent"), run)
+    return Tool(ToolSpec(name, description, PARAMETERS, Traits(timeout=0, agent=True), "outside agent"), run)

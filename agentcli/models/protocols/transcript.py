@@ -8,6 +8,9 @@ from agentcli.models.protocols import wire
 from agentcli.models.protocols.base import Link, Prompt, Reply
 from agentcli.models.protocols.formats import Format
 from agentcli.models.protocols.grammar import Grammar, literal
+from agentcli.tools.made import calls_made, unmended
+
+BRIEF = "\nIt is one part of this request: "  # between a specialist's own task and the facts that come with it
 
 _CITATION = re.compile(r"^(\[1\] |Source: http)", re.M)  # as the results of document search and the web have
 _ANSWER = "Answer briefly from those results, and quote their figures:"  # having quoted them, it mixes them up less
@@ -31,21 +34,18 @@ async def answer(prompt: Prompt, link: Link, form: Format) -> Reply:
         body["response_format"] = {"type": "json_schema", "json_schema": {"name": "answer", "schema": prompt.schema}}
     elif form.style == "calls only" and (failed := _failed_changes(prompt)):
         # Left to start as it likes, it reports the whole request as done.
-        body["grammar"] = (
-            rf"root ::= {literal(f'Not all of that is done. The call to {failed} failed, because ')} [^\n]+"
-        )
+        start = literal(f"Not all of that is done. The call to {failed} failed, because ")
+        body["grammar"] = rf"root ::= {start} [^\n]+"
     return await link.send(body, link.show)
 
 
+def last_question(messages: Sequence[Message]) -> int:
+    return max((place for place, message in enumerate(messages) if message.role == "user"), default=0)
+
+
 def _failed_changes(prompt: Prompt) -> str:
-    """The tools that change something, and whose last call for this question failed."""
-    worked: dict[str, bool] = {}
-    for message, call in with_calls(prompt.messages):
-        if call:
-            worked[call.name] = message.ok
-        elif message.role == "user":
-            worked.clear()
-    return " and ".join(tool.name for tool in prompt.tools if tool.traits.changes and worked.get(tool.name) is False)
+    failed = unmended(calls_made(prompt.messages[last_question(prompt.messages) :], prompt.tools))
+    return " and ".join(dict.fromkeys(call.name for call in failed if call.matters))
 
 
 def _turns(prompt: Prompt, form: Format) -> Iterator[tuple[str, str, list[str]]]:
@@ -58,7 +58,7 @@ def _turns(prompt: Prompt, form: Format) -> Iterator[tuple[str, str, list[str]]]
                 yield "user", f"{_ANSWER} {question[-300:]}{_CITE * is_cited}", []
         elif message.role != "assistant":
             if message.role == "user":
-                question, is_cited = message.text, False
+                question, is_cited = message.text.partition(BRIEF)[0], False
             yield "user", message.text, message.images
         elif not message.calls:
             yield "assistant", message.text, []

@@ -9,12 +9,12 @@ from agentcli.config import files, paths
 from agentcli.messages import Call, Message
 from agentcli.models.protocols.base import Prompt
 from agentcli.models.protocols.formats import MOST_CALLS, Format
-from agentcli.models.protocols.transcript import with_calls
+from agentcli.models.protocols.transcript import BRIEF, last_question, with_calls
 
 Terms = set[str | float]
 
 _EARLIER_MESSAGES = 4
-_CHARACTERS = 700  # of a result or an earlier message. The request for the answer holds them whole.
+CHARACTERS = 700  # of a result or an earlier message. The request for the answer holds them whole.
 _NUMBER = re.compile(r"\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?")
 # Words that may stand for a value that is written otherwise, as "in Japan" does for Asia/Tokyo and "a week" for 7.
 _DETAIL = re.compile(r"(?<=[a-z,] )[A-Z]\w+|(?<=\bin )(?!the\b|a\b)\w+|\b(?:week|month|year|dozen|half|tomorrow)")
@@ -23,13 +23,13 @@ _SPELLED = "zero one two three four five six seven eight nine ten eleven twelve"
 
 class Request:
     def __init__(self, prompt: Prompt, form: Format) -> None:
-        place = max((n for n, message in enumerate(prompt.messages) if message.role == "user"), default=0)
-        self.question = prompt.messages[place].text
+        place = last_question(prompt.messages)
+        self.question = prompt.messages[place].text.partition(BRIEF)[0]
         self.instructions = _instructions(prompt)
         self.results = [(call, message) for message, call in with_calls(prompt.messages[place + 1 :]) if call]
         self.done = [call for call, result in self.results if result.ok]
         self.used_before = {call.name for message in prompt.messages[:place] for call in message.calls}
-        self.text = f"{self.instructions}\n\n{self._as_one_question(prompt.messages[:place], form)}".lstrip()
+        self.text = f"{self.instructions}\n\n{self._as_one_question(prompt.messages[: place + 1], form)}".lstrip()
         self.asked, self.known = terms(self.question), terms(self.text)
         self.is_foreign = any(c.isalpha() and not c.isascii() for c in self.question)
         self._details = terms([_NUMBER.findall(self.question), _DETAIL.findall(self.question)])
@@ -54,12 +54,13 @@ class Request:
         counts = [each for each in self.asked - terms([call.args for call in calls]) if not isinstance(each, str)]
         return max(1, 2 * ("twice" in self.question), *(count for count in counts if count <= MOST_CALLS))
 
-    def _as_one_question(self, earlier: Sequence[Message], form: Format) -> str:
+    def _as_one_question(self, messages: Sequence[Message], form: Format) -> str:
+        *earlier, last = messages
         said = [m for m in earlier if m.role in ("user", "summary", "assistant") and not m.calls][-_EARLIER_MESSAGES:]
-        lines = [f"{'You' if m.role == 'assistant' else 'I'} said: {m.text[:_CHARACTERS]}" for m in said]
-        parts = ["\n".join(lines), f"My next question: {self.question}"] if lines else [self.question]
+        lines = [f"{'You' if m.role == 'assistant' else 'I'} said: {m.text[:CHARACTERS]}" for m in said]
+        parts = ["\n".join(lines), f"My next question: {last.text}"] if lines else [last.text]
         if self.results:
-            parts.append("\n".join(form.result_text(call, result.text[:_CHARACTERS]) for call, result in self.results))
+            parts.append("\n".join(form.result_text(call, result.text[:CHARACTERS]) for call, result in self.results))
             parts.append("Make the next call." if self.results[-1][1].ok else "That call failed. Correct it.")
         return "\n\n".join(parts)
 
