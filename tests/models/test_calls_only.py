@@ -107,6 +107,13 @@ def test_smollm_keeps_a_choice_that_nobody_named_only_if_it_is_sure(here, model,
     assert actions(serve(model, "smollm2")("cheap fares", tools=["fares"])) == [("fares", *kept)]
 
 
+def test_smollm_makes_one_call_of_two_that_differ_only_in_a_guess(here, model):
+    here.plugin('import typing\ndef fares(price: typing.Literal["low", "high"] = "high"):\n    """Lists fares."""')
+    both = f"{written('fares')}, {written('fares', price='low')}"
+    model.script(CALLS, listed_with(both, "low", 0.3), THOUGHT, say("done"))
+    assert actions(serve(model, "smollm2")("fares", tools=["fares"])) == [("fares",)]
+
+
 @pytest.mark.parametrize(("chance", "made"), [(0.95, [("roll", 6)]), (0.3, [])])
 def test_smollm_runs_no_tool_on_a_guessed_number_however_readily_it_calls(here, model, chance, made):
     here.plugin('def roll(sides: int) -> int:\n    """Rolls a die."""\n    return sides')

@@ -34,12 +34,10 @@ class Grounding:
         calls: list[Call] = []
         for call in proposed:
             call = mended(call, self.tools[call.name], self.request)
-            call = self._without_unasked(call) if may_prune else call
+            call = self._without_guessed_choices(self._without_unasked(call)) if may_prune else call
             whole = handed_on(call, self.tools[call.name], self.request)
             if not (self._is_repeat(whole, calls) or self._is_too_early(call, calls)):
                 calls.append(whole)
-        if self.request.is_all_used(calls):
-            calls = [self._without_guessed_choices(call) for call in calls]
         return [call for call in calls if not (self.tools[call.name].traits.changes and self.is_guess(call, calls))]
 
     def is_guess(self, call: Call, calls: list[Call]) -> bool:
