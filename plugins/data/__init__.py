@@ -22,7 +22,7 @@ def describe_data(path: str, ctx: Context) -> Result:
 def query_data(path: str, sql: str, ctx: Context) -> Result:
     """Run a DuckDB SELECT on a data file. Its table is named data.
 
-    To compare groups, total them with SUM and GROUP BY.
+    To compare groups, SELECT the group and its SUM, with GROUP BY.
     """
     with open_dataset(ctx, path, sql) as dataset:
         return _results.table(dataset, dataset.select(sql, ctx.config["max_rows"]))

@@ -278,6 +278,17 @@ def test_smollm_is_asked_about_a_tool_whose_subject_nobody_mentioned(here, model
     assert 'a request for "search products"' in model.requests[2]["messages"][-1]["content"]
 
 
+@pytest.mark.parametrize(
+    ("question", "proposed", "made"), [("and jam?", ["tea", "jam"], "jam"), ("again", ["tea"], "tea")]
+)
+def test_smollm_repeats_an_earlier_questions_call_only_if_that_is_all_it_wants(here, model, question, proposed, made):
+    here.plugin(SHOP)
+    model.script(CALLS, listed(written("search_products", category="tea")), FITS, THOUGHT, say("Yes."))
+    model.script(CALLS, listed(*(written("search_products", category=each) for each in proposed)), THOUGHT, say("Yes."))
+    events = serve(model, "smollm2")("Got tea?", question, tools=["search_products"])
+    assert [category for _, category in actions(events)] == ["tea", made]
+
+
 def test_smollm_is_not_asked_about_a_follow_up_that_makes_no_sense_alone(here, model):
     here.plugin(SHOP)
     model.script(CALLS, listed(written("search_products", category="tea")), FITS, THOUGHT, say("Yes."))

@@ -106,3 +106,13 @@ def test_a_brief_repeats_no_call_and_reaches_no_specialist_with_its_own_model(he
     model.script(CALLS, listed(*[written("mail", to="sales")] * 2), THOUGHT, say("Sent."), say("Sent."))
     (_, task), *inner = actions(serve(model, "smollm2")("mail sales that we need 3 rooms"))
     assert inner == [("mail", "sales")] and ("3 rooms" in task) == (not own_model)
+
+
+def test_smollm_sees_the_columns_before_it_may_write_a_query(here, model):
+    here.plugin('def greet(name: str):\n    """Greets."""')
+    here.write("pay.csv", "team,pay\nops,3\n")
+    model.script(CALLS, listed(written("describe_data", path="pay.csv")), THOUGHT)
+    model.script(CALLS, listed(written("query_data", path="pay.csv", sql="SELECT pay FROM data")), THOUGHT, say("3"))
+    assert len(actions(serve(model, "smollm2")("what does pay.csv add up to?"))) == 2
+    assert "query_data" not in model.requests[1]["grammar"] and "query_data" in model.requests[4]["grammar"]
+    assert "greet" not in model.requests[1]["grammar"]

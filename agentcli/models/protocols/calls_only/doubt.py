@@ -45,9 +45,10 @@ async def chance_of_refusal(link: Link, form: Format, messages: list[Json]) -> f
 async def is_misfit(link: Link, form: Format, grounding: Grounding, calls: list[Call], refusal: float) -> bool:
     """Asks the model whether the first call's tool fits, if there is cause to doubt it."""
     tool, request = grounding.tools[calls[0].name], grounding.request
+    is_follow_up = any(call.name == tool.name for call in request.made_before)  # and so makes no sense alone
     if grounding.is_guess(calls[0], calls):
         needed = _YES_FOR_A_GUESS
-    elif is_cued(tool, request.question) or request.instructs(tool.name) or tool.name in request.used_before:
+    elif is_cued(tool, request.question) or request.instructs(tool.name) or is_follow_up:
         return False
     elif refusal > _SLIGHT:
         needed = _YES_AFTER_SLIGHT_REFUSAL

@@ -30,6 +30,7 @@ class Grounding:
 
     def worth_making(self, proposed: list[Call]) -> list[Call]:
         proposed = [call for call in proposed if call.name in self.tools and not self._is_forced(call)]
+        proposed = [call for call in proposed if not self._is_stale(call)] or proposed  # alone, it may be "again"
         may_prune = self.request.is_all_used([*self.request.done, *proposed])
         calls: list[Call] = []
         for call in proposed:
@@ -63,6 +64,11 @@ class Grounding:
         """Where the model wanted a tool that it is done with, the grammar made it name another."""
         is_unlikely = self.chances.get(call.name, 1) <= _FORCED
         return bool(self.request.results) and is_unlikely and self._has_no_source(call.name)
+
+    def _is_stale(self, call: Call) -> bool:
+        """Whether it was made for an earlier question, and this one does not speak of it."""
+        was_made = any((call.name, call.args) == (each.name, each.args) for each in self.request.made_before)
+        return was_made and not terms([call.name, call.args]) & self.request.asked
 
     def _is_repeat(self, call: Call, before: list[Call]) -> bool:
         request = self.request

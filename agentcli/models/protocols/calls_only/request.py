@@ -28,7 +28,7 @@ class Request:
         self.instructions = _instructions(prompt)
         self.results = [(call, message) for message, call in with_calls(prompt.messages[place + 1 :]) if call]
         self.done = [call for call, result in self.results if result.ok]
-        self.used_before = {call.name for message in prompt.messages[:place] for call in message.calls}
+        self.made_before = [call for message in prompt.messages[:place] for call in message.calls]
         self.text = f"{self.instructions}\n\n{self._as_one_question(prompt.messages[: place + 1], form)}".lstrip()
         self.asked, self.known = terms(self.question), terms(self.text)
         self.is_foreign = any(c.isalpha() and not c.isascii() for c in self.question)
