@@ -67,8 +67,7 @@ class Grounding:
 
     def _is_stale(self, call: Call) -> bool:
         """Whether it was made for an earlier question, and this one does not speak of it."""
-        was_made = any((call.name, call.args) == (each.name, each.args) for each in self.request.made_before)
-        return was_made and not terms([call.name, call.args]) & self.request.asked
+        return _is_among(call, self.request.made_before) and not terms([call.name, call.args]) & self.request.asked
 
     def _is_repeat(self, call: Call, before: list[Call]) -> bool:
         request = self.request
@@ -77,7 +76,7 @@ class Grounding:
         was_used = any(call.name == each.name for each in request.done)
         if was_used and not terms(call.args) & request.loose_ends(request.done):
             return True
-        was_made = any((call.name, call.args) == (each.name, each.args) for each, _ in request.results)
+        was_made = _is_among(call, [each for each, _ in request.results])
         return was_made or before.count(call) >= request.times_asked([call])
 
     def _is_too_early(self, call: Call, before: list[Call]) -> bool:
@@ -130,3 +129,7 @@ class Grounding:
         """The call's short words that may stand for the word after a number, as "km" does in "5 kilometres"."""
         initials = set(re.findall(r"\d[ -]?([a-z])", self.request.question.lower()))
         return {each for each in terms(call.args) if isinstance(each, str) and len(each) <= 3 and each[0] in initials}
+
+
+def _is_among(call: Call, made: list[Call]) -> bool:
+    return any((call.name, call.args) == (each.name, each.args) for each in made)

@@ -22,9 +22,9 @@ _EXPLAIN = {"role": "user", "content": "In one short sentence, say what that is 
 
 async def step(prompt: Prompt, link: Link, form: Format) -> Reply | None:
     """The next calls, or None when it is time to answer."""
-    request = Request(prompt, form)
     if prompt.messages[-1].role == "note":  # it asks for a corrected answer
         return None
+    request = Request(prompt, form)
     if simpler := one_operation(prompt, request):
         prompt, request = simpler, Request(simpler, form)
     if not (tools := candidates(prompt.tools, request)):
