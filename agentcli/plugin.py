@@ -197,13 +197,13 @@ class Context:
 
     def mask(self, text: str) -> str:
         """Hides known keys. Results are masked anyway; call this before cutting text, which could split a key."""
-        from agentcli.config.masks import mask
+        from agentcli.secrets import mask
 
         return mask(text, self.secrets)
 
     def save(self, path: Path, data: bytes) -> None:
         """Writes a file whole or not at all, keeps its permissions, and lets /undo restore it."""
-        from agentcli.config.saving import save
+        from agentcli.saving import save
 
         self.record_undo(path)
         try:
@@ -234,7 +234,7 @@ def resolve_path(folder: Path, name: str) -> Path:
 
 def decode(data: bytes) -> str:
     """The text of a file's bytes, in whatever encoding it was saved. Raises `ToolError` for binary data."""
-    from agentcli.config.text import read_bytes
+    from agentcli.text import read_bytes
 
     if (decoded := read_bytes(data)) is None:
         raise ToolError("this is binary data, not text")
@@ -243,7 +243,7 @@ def decode(data: bytes) -> str:
 
 def encode_like(text: str, original: bytes) -> bytes:
     """`text` in the encoding of a file's `original` bytes, with its byte-order mark if it had one."""
-    from agentcli.config.text import read_bytes
+    from agentcli.text import read_bytes
 
     if (decoded := read_bytes(original)) is None:
         raise ToolError("this is binary data, not text")
@@ -260,6 +260,6 @@ def http_client(url: str, **options: Any) -> httpx2.Client:
     """A client for `url` that uses the user's HTTP or SOCKS proxy, unless `url` is on this machine."""
     import httpx2
 
-    from agentcli.config.network import proxy_for
+    from agentcli.network import proxy_for
 
     return httpx2.Client(transport=httpx2.HTTPTransport(proxy=proxy_for(url)), **options)

@@ -29,13 +29,13 @@ from agentcli.config import endpoint
 from agentcli.config.settings import Settings
 from agentcli.errors import UsageError
 from agentcli.events import Emit, Json, Notice
+from agentcli.mcp import McpTools
 from agentcli.messages import Call, Message
 from agentcli.models.pool import ModelPool
+from agentcli.plugins.base import Tool
+from agentcli.plugins.toolbox import Toolbox
 from agentcli.sessions.session import Session
 from agentcli.sessions.store import Store
-from agentcli.tools.base import Tool
-from agentcli.tools.mcp import McpTools
-from agentcli.tools.toolbox import Toolbox
 
 
 @dataclass(frozen=True)

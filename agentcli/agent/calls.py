@@ -13,8 +13,8 @@ from agentcli.errors import suggestion
 from agentcli.events import Action, Display, Json, Observation, display_from_json, display_to_json
 from agentcli.messages import Call, Message
 from agentcli.plugin import Context, ToolError
-from agentcli.tools.arguments import check
-from agentcli.tools.base import Outcome, Tool, ToolSpec
+from agentcli.plugins.arguments import check
+from agentcli.plugins.base import Outcome, Tool, ToolSpec
 
 _EDITED = "The user changed the arguments to"
 

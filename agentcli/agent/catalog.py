@@ -7,10 +7,10 @@ from agentcli.agent import planning, skill_tool
 from agentcli.config.settings import Settings
 from agentcli.errors import UsageError, suggestion
 from agentcli.events import Emit
+from agentcli.mcp import McpTools
+from agentcli.plugins.base import Tool, ToolSpec
+from agentcli.plugins.toolbox import Toolbox
 from agentcli.skills.library import Library
-from agentcli.tools.base import Tool, ToolSpec
-from agentcli.tools.mcp import McpTools
-from agentcli.tools.toolbox import Toolbox
 
 ALL = "*"
 Filter = Callable[[ToolSpec], bool]

@@ -15,7 +15,7 @@ from agentcli.models.chat import Request
 from agentcli.models.failures import ModelFailure
 from agentcli.models.protocols.base import Prompt
 from agentcli.plugin import Context
-from agentcli.tools.base import Outcome, Tool, ToolSpec
+from agentcli.plugins.base import Outcome, Tool, ToolSpec
 
 _PROBE = ToolSpec(
     "locker_code",

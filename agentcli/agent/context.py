@@ -9,7 +9,7 @@ from agentcli.events import Json
 from agentcli.messages import Message
 from agentcli.models import tokens
 from agentcli.plugin import Context, ToolError
-from agentcli.tools.base import Outcome, Tool, ToolSpec
+from agentcli.plugins.base import Outcome, Tool, ToolSpec
 
 _PAGER = ToolSpec(
     "read_result",

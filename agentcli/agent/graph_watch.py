@@ -13,7 +13,7 @@ from agentcli.agent.turn import Turn
 from agentcli.errors import AgentError
 from agentcli.events import Action, Json, Observation, Step, Thought
 from agentcli.plugin import Refused, ToolError
-from agentcli.tools.describe.definition import traits_from
+from agentcli.plugins.describe.definition import traits_from
 
 
 class GraphWatch(BaseCallbackHandler):

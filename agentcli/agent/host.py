@@ -10,11 +10,11 @@ from typing import Any
 
 from agentcli.agent.history import History
 from agentcli.agent.turn import Turn
-from agentcli.config.masks import StreamMask
 from agentcli.errors import AgentError
 from agentcli.events import Display, Json, Output
 from agentcli.messages import Call
 from agentcli.plugin import Context, Findings, Refused, ToolError, resolve_path
+from agentcli.secrets import StreamMask
 
 _MOST_PRINTED = 200_000  # characters kept of what one call prints
 _PROGRAMS = {"command", "code", "sql"}  # parameters whose tools can put any text together

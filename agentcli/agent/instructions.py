@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from agentcli.config import paths
-from agentcli.config.masks import mask
 from agentcli.config.settings import Settings
-from agentcli.config.text import read_text
 from agentcli.errors import UsageError
+from agentcli.secrets import mask
+from agentcli.text import read_text
 
 _LARGEST_FILE = 400_000
 

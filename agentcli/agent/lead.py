@@ -9,8 +9,8 @@ from agentcli.agent.turn import Agent, Turn
 from agentcli.errors import AgentError
 from agentcli.events import Answer, Notice
 from agentcli.messages import Call, Message
-from agentcli.tools.base import Tool
-from agentcli.tools.made import unmended
+from agentcli.plugins.base import Tool
+from agentcli.plugins.made import unmended
 
 
 async def answer(agent: Agent, history: History, turn: Turn) -> None:

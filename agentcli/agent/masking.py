@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from agentcli.config.masks import StreamMask, mask
 from agentcli.events import Delta, Event, Failure, Notice, Retry, Thought
+from agentcli.secrets import StreamMask, mask
 
 
 class EventMask:

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from agentcli.events import Checklist, Json
 from agentcli.plugin import Context, ToolError
-from agentcli.tools.arguments import check
-from agentcli.tools.base import Outcome, Tool, ToolSpec
+from agentcli.plugins.arguments import check
+from agentcli.plugins.base import Outcome, Tool, ToolSpec
 
 INSTRUCTION = (
     "You are in plan mode: nothing may be changed yet. Use the tools to find out what you need, then answer with a "

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
-from agentcli.config.network import is_web_address
 from agentcli.config.settings import Settings
 from agentcli.errors import UsageError
+from agentcli.network import is_web_address
 
 DEFAULT = "default"  # the agent that [agentcli] describes
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from agentcli.config.text import read_text
 from agentcli.errors import UsageError, suggestion
 from agentcli.events import Json
 from agentcli.models.call_fragments import JSON_DECODER
+from agentcli.text import read_text
 
 _TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean", "list": "array", "dict": "object"}
 _TYPES |= {name: name for name in _TYPES.values()}

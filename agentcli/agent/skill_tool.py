@@ -7,10 +7,10 @@ from agentcli.approvals.secrets import is_secret
 from agentcli.errors import UsageError, suggestion
 from agentcli.events import Json
 from agentcli.plugin import Context, ToolError, resolve_path
+from agentcli.plugins.arguments import check
+from agentcli.plugins.base import Outcome, Tool, ToolSpec
 from agentcli.skills.library import Library, Skill
 from agentcli.skills.markdown import read_limited
-from agentcli.tools.arguments import check
-from agentcli.tools.base import Outcome, Tool, ToolSpec
 
 NAME = "load_skill"
 

@@ -13,8 +13,8 @@ from agentcli.errors import AgentError
 from agentcli.events import Answer, Event, Json, Notice
 from agentcli.messages import Message
 from agentcli.plugin import Context, Traits
-from agentcli.tools.base import Outcome, Tool, ToolSpec
-from agentcli.tools.task import PARAMETERS, task_in
+from agentcli.plugins.base import Outcome, Tool, ToolSpec
+from agentcli.plugins.task import PARAMETERS, task_in
 
 _AGAIN = "That attempt did not finish. Try again, but do not repeat a call that succeeded. The task: {task}"
 

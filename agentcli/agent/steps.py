@@ -16,7 +16,7 @@ from agentcli.models import tokens
 from agentcli.models.chat import ChatModel, Request
 from agentcli.models.failures import ModelFailure
 from agentcli.models.protocols.base import Prompt, Reply
-from agentcli.tools.base import Tool
+from agentcli.plugins.base import Tool
 
 Send = Callable[[ChatModel, Request], Awaitable[object]]
 

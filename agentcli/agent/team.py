@@ -15,7 +15,7 @@ from agentcli.agent.turn import Agent
 from agentcli.config.endpoint import Endpoint, resolve
 from agentcli.config.settings import Layer, Settings
 from agentcli.errors import UsageError, suggestion
-from agentcli.tools.base import Tool
+from agentcli.plugins.base import Tool
 
 
 class Team:
@@ -77,7 +77,7 @@ class Team:
         if (member := self.roster.get(name)) is None:
             return self.graphs()[name]
         if member.url:
-            from agentcli.tools.remote_agent import remote_agent
+            from agentcli.a2a import remote_agent
 
             token, silence = self._settings.variable(member.token_variable), self._settings["agentcli.tool_seconds"]
             return remote_agent(name, member.about, member.url, token, silence, bare=kept is not None)

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from agentcli.approvals.gate import Gate
 from agentcli.config.endpoint import Endpoint
-from agentcli.config.masks import mask_json
 from agentcli.config.settings import Settings
 from agentcli.errors import AgentError
 from agentcli.events import Confirm, Done, Emit, Event, Notice
 from agentcli.models.pool import ModelPool
+from agentcli.plugins.base import Tool
+from agentcli.secrets import mask_json
 from agentcli.sessions.session import Session
-from agentcli.tools.base import Tool
 
 if TYPE_CHECKING:
     from agentcli.agent.schema import OutputSchema

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from agentcli.errors import AgentError
 from agentcli.messages import Message
-from agentcli.tools.base import Tool
-from agentcli.tools.made import Made, calls_made, unmended
+from agentcli.plugins.base import Tool
+from agentcli.plugins.made import Made, calls_made, unmended
 
 INSTRUCTION = 'If you cannot do the task, answer "FAILED:" and the reason. Never make up a result.'
 

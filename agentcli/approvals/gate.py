@@ -12,10 +12,10 @@ from agentcli.approvals.places import Place
 from agentcli.approvals.policy import Call, Policy, Verdict, texts_in
 from agentcli.approvals.rules import Rule, literally, matches
 from agentcli.config import paths
-from agentcli.config.masks import mask, mask_of
 from agentcli.config.settings import Settings
 from agentcli.events import Approval, Code, Decision, Diff, Display, Emit, Json, Notice
 from agentcli.plugin import Refused, ToolError, Traits
+from agentcli.secrets import mask, mask_of
 
 Preview = Callable[[Json], Awaitable[Display | None]]
 

@@ -11,8 +11,8 @@ from typing import Annotated
 import typer
 
 from agentcli.cli.options import Flags, with_flags
-from agentcli.config.text import read_bytes
 from agentcli.errors import UsageError
+from agentcli.text import read_bytes
 
 _LARGEST_INPUT = 20_000_000
 _SILENT_SECONDS = 1.0

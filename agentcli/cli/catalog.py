@@ -10,15 +10,15 @@ from dataclasses import dataclass
 
 from agentcli import streams
 from agentcli.cli.options import Flags
-from agentcli.config.masks import mask
 from agentcli.config.settings import Settings
 from agentcli.errors import UsageError, suggestion
 from agentcli.events import Emit, Event, Notice
+from agentcli.plugins.arguments import kinds_of
+from agentcli.plugins.base import Tool, ToolSpec
+from agentcli.plugins.toolbox import Toolbox
 from agentcli.render.listing import print_table
 from agentcli.render.text import one_line, printable
-from agentcli.tools.arguments import kinds_of
-from agentcli.tools.base import Tool, ToolSpec
-from agentcli.tools.toolbox import Toolbox
+from agentcli.secrets import mask
 
 
 @dataclass
@@ -54,7 +54,7 @@ def load_catalog(flags: Flags, wanted: str = "", quiet: bool = False) -> Catalog
 def _of_servers(settings: Settings, emit: Emit, taken: Collection[str]) -> dict[str, Tool]:
     import asyncio
 
-    from agentcli.tools.mcp import McpTools
+    from agentcli.mcp import McpTools
 
     async def ask() -> dict[str, Tool]:
         async with aclosing(McpTools(settings, emit)) as servers:

@@ -19,9 +19,9 @@ def config(
     import json
 
     from agentcli.config import endpoint, paths
-    from agentcli.config.masks import mask
     from agentcli.errors import UsageError
     from agentcli.render.text import printable
+    from agentcli.secrets import mask
 
     settings = flags.settings()
     lines = [f"# Your config file: {paths.config_folder() / 'config.toml'}", f"# Stored data: {paths.data_folder()}"]

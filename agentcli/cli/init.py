@@ -19,8 +19,8 @@ def init(
     import shlex
 
     from agentcli.config import files, trust
+    from agentcli.plugins.scaffold import new_project
     from agentcli.render.text import printable
-    from agentcli.tools.scaffold import new_project
 
     if not yes and not trust.is_trusted(folder):
         _confirm_contents(folder)

@@ -11,7 +11,7 @@ from agentcli.errors import UsageError, suggestion
 from agentcli.events import Json
 
 if TYPE_CHECKING:
-    from agentcli.tools.mcp import McpTools
+    from agentcli.mcp import McpTools
 
 app = typer.Typer(help="Add, list and remove MCP servers.", epilog="Example: agentcli mcp list")
 Project = Annotated[bool, Option("--project", help="Use this folder's mcp.json, not your own.")]
@@ -33,7 +33,7 @@ def add(
     In any value, ${NAME} stands for a variable. Example: agentcli mcp add time -- uvx mcp-server-time
     """
     from agentcli.config import trust
-    from agentcli.tools.mcp import servers
+    from agentcli.mcp import servers
 
     if not (name.strip() and name.isprintable()) or name.startswith("-") or "://" in name:
         raise UsageError("Give the server a name first, as in: agentcli mcp add time -- uvx mcp-server-time")
@@ -54,7 +54,7 @@ def remove(name: Annotated[str, Argument(help="The server's name.")], project: P
 
     Example: agentcli mcp remove time
     """
-    from agentcli.tools.mcp import servers
+    from agentcli.mcp import servers
 
     with servers.editing(file := _file(project)) as entries:
         if name not in entries:
@@ -78,8 +78,8 @@ def list_servers(
     import asyncio
     from json import dumps
 
+    from agentcli.mcp import McpTools, servers
     from agentcli.render.listing import print_table
-    from agentcli.tools.mcp import McpTools, servers
 
     settings = flags.settings()
     mcp = McpTools(settings)
@@ -124,7 +124,7 @@ def _entry(target: list[str], env: list[str], headers: list[str]) -> Json:
     import shlex
     import shutil
 
-    from agentcli.config.network import is_web_address
+    from agentcli.network import is_web_address
 
     if len(target) == 1 and not shutil.which(target[0]) and os.name == "posix" and "://" not in target[0]:
         try:
@@ -159,7 +159,7 @@ def _pairs(given: list[str], sign: str, option: str) -> dict[str, str]:
 
 def _file(project: bool) -> Path:
     from agentcli.config import paths
-    from agentcli.tools.mcp import servers
+    from agentcli.mcp import servers
 
     return (Path.cwd() if project else paths.config_folder()) / servers.FILE
 

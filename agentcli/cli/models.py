@@ -21,8 +21,8 @@ def models(flags: Flags) -> None:
 
     from agentcli import streams
     from agentcli.config.endpoint import resolve
-    from agentcli.config.masks import mask
     from agentcli.render.listing import print_table
+    from agentcli.secrets import mask
 
     settings = flags.settings()
     rows = [_row(settings, name) for name in settings.table("presets")]

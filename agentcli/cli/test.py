@@ -107,9 +107,9 @@ def _live_runs(flags: Flags, models: list[str]) -> "dict[str, Settings]":
 
 
 def _conclude(verdicts: "list[Verdict]", live: bool, junit: Path | None) -> None:
-    from agentcli.config.saving import save
     from agentcli.evals import report
     from agentcli.render.listing import print_table
+    from agentcli.saving import save
 
     if verdicts:
         print(f"\n{report.summary(verdicts)}", file=streams.claim().out, flush=True)

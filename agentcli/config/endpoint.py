@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from agentcli.config.files import Table
-from agentcli.config.network import is_web_address
 from agentcli.config.settings import Layer, Settings
 from agentcli.errors import MissingKey, UsageError, suggestion
+from agentcli.network import is_web_address
 
 GENERAL_KEY = "AGENTCLI_API_KEY"
 

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from agentcli.config.text import read_text
 from agentcli.errors import UsageError, suggestion
+from agentcli.text import read_text
 
 Key = tuple[str, ...]
 Table = dict[str, Any]

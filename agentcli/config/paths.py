@@ -22,12 +22,6 @@ def cache_folder() -> Path:
     return _folder("user_cache_dir", "cache")
 
 
-def make_private(folder: Path) -> Path:
-    """Creates a folder that only its owner can enter, if it is not there."""
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder
-
-
 def _folder(kind: str, inside_home: str) -> Path:
     if home := os.environ.get("AGENTCLI_HOME"):
         return Path(os.path.realpath(os.path.expanduser(home)), inside_home)

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 from agentcli.config import files, paths, trust
 from agentcli.config.files import Key, Table
-from agentcli.config.text import read_text
 from agentcli.errors import UsageError
+from agentcli.text import read_text
 
 _VARIABLES = {"AGENTCLI_MODEL": "model", "AGENTCLI_BASE_URL": "base_url"}
 _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD)(_ID)?$", re.I)

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from agentcli.config import paths
+from agentcli.saving import make_private
 
 
 def is_trusted(folder: Path) -> bool:
@@ -11,8 +12,8 @@ def is_trusted(folder: Path) -> bool:
 
 
 def trust(folder: Path) -> None:
-    paths.make_private(paths.data_folder())
-    paths.make_private(_mark(folder).parent)
+    make_private(paths.data_folder())
+    make_private(_mark(folder).parent)
     _mark(folder).write_bytes(os.fsencode(folder.resolve()))
 
 

@@ -10,9 +10,9 @@ from agentcli.evals.case import Case, Exchange, Places, Recorded, Verdict, calls
 from agentcli.evals.grading import Made, fits, shortfalls
 from agentcli.events import Action, Answer, Done, Failure, Json, Observation
 from agentcli.plugin import Context, Traits
+from agentcli.plugins.arguments import check
+from agentcli.plugins.base import Outcome, Tool
 from agentcli.runtime import Events, Runtime
-from agentcli.tools.arguments import check
-from agentcli.tools.base import Outcome, Tool
 
 
 class Live:

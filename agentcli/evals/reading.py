@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from agentcli.config.text import read_text
 from agentcli.errors import UsageError, suggestion
 from agentcli.evals.case import FOLDER, VERSION, Case, Exchange, Recorded
 from agentcli.evals.document import Mistake, Node, parse
 from agentcli.evals.patterns import Pattern
+from agentcli.text import read_text
 
 _LARGEST = 50_000_000  # bytes
 _CASE = ("version", "source", "agent", "system", "tools", "schema", "env", "run", "volatile", "turns")

@@ -8,13 +8,13 @@ from agentcli.errors import AgentError, UsageError
 from agentcli.evals.case import Case, Change, Places, Recorded, Verdict
 from agentcli.evals.document import encodable
 from agentcli.evals.recording import was_stopped
+from agentcli.mcp import servers
 from agentcli.messages import Call, Message
 from agentcli.plugin import ToolError
+from agentcli.plugins.arguments import check
+from agentcli.plugins.base import Tool
+from agentcli.plugins.difference import difference
 from agentcli.runtime import Runtime
-from agentcli.tools.arguments import check
-from agentcli.tools.base import Tool
-from agentcli.tools.difference import difference
-from agentcli.tools.mcp import servers
 
 
 class Replay:

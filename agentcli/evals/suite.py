@@ -16,9 +16,9 @@ from agentcli.evals.case import Case, Places, Verdict
 from agentcli.evals.live import Live
 from agentcli.evals.replay import Replay
 from agentcli.events import Action, Approval, Confirm, Failure, Handover, Notice, Observation, Progress, Retry, Thought
+from agentcli.plugins.load.importing import forget_outside_modules
+from agentcli.plugins.worker.runner import workers_kept
 from agentcli.runtime import Events, RunOptions, Runtime
-from agentcli.tools.load.importing import forget_outside_modules
-from agentcli.tools.worker.runner import workers_kept
 
 _NEEDED = Approval | Confirm | Handover | Progress
 _STEPS = Thought | Action | Observation | Retry

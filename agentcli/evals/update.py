@@ -4,12 +4,12 @@ import json
 import re
 from itertools import accumulate
 
-from agentcli.config.saving import save
-from agentcli.config.text import read_text
 from agentcli.errors import AgentError, UsageError
 from agentcli.evals.case import Case, Change
 from agentcli.evals.document import dump
 from agentcli.evals.reading import from_text
+from agentcli.saving import save
+from agentcli.text import read_text
 
 _LINE = re.compile("[^\n\x85\u2028\u2029]*(?:[\n\x85\u2028\u2029]|$)")  # as YAML counts them
 

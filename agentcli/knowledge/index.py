@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentcli.config import paths
-from agentcli.config.database import Database, Format
+from agentcli.database import Database, Format
 from agentcli.errors import AgentError
 from agentcli.knowledge import keywords
 from agentcli.knowledge.passages import Passage

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agentcli.config.masks import mask
 from agentcli.errors import UsageError
 from agentcli.events import Emit, Progress
 from agentcli.knowledge.formats import READERS
 from agentcli.knowledge.formats.outline import Unreadable
 from agentcli.knowledge.index import Index, Root
 from agentcli.knowledge.passages import Passage, passages
+from agentcli.secrets import mask
 
 _LARGEST_BYTES = 200_000_000
 _NEVER = {"node_modules", "__pycache__", "site-packages", "__MACOSX"}

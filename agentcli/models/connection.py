@@ -16,9 +16,9 @@ import httpx2
 from agentcli import __version__
 from agentcli.config.endpoint import Endpoint
 from agentcli.config.files import Table
-from agentcli.config.network import is_loopback, proxy_for
 from agentcli.events import Json
 from agentcli.models.failures import ModelFailure, classify
+from agentcli.network import is_loopback, proxy_for
 
 _LARGEST_EVENT = 64 << 20
 _SECONDS_AFTER_END = 0.2

@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from agentcli.config.endpoint import GENERAL_KEY, Endpoint
-from agentcli.config.masks import mask
 from agentcli.errors import AgentError
+from agentcli.secrets import mask
 
 Kind = Literal["passing", "key", "billing", "overflow", "unsupported", "unknown model", "refused"]
 

@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 
 from agentcli.config.endpoint import Endpoint
-from agentcli.config.network import is_loopback
 from agentcli.models.protocols.base import Reply
+from agentcli.network import is_loopback
 
 # Their weights are not public, so whatever gateway serves one is paying its maker's price.
 _HOSTED_ONLY = re.compile(r"gpt-\d|o\d(-|$)|claude-|gemini-|grok-|deepseek-(chat|reasoner)$")

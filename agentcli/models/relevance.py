@@ -18,7 +18,7 @@ from string import Template
 from typing import Any
 
 from agentcli.models.protocols.base import Prompt
-from agentcli.tools.base import ToolSpec
+from agentcli.plugins.base import ToolSpec
 
 _FEW = 5  # so many tools are all offered, and so many of the user's own always are
 _PER_MESSAGE = 3

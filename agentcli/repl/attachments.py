@@ -5,8 +5,8 @@ import os
 import re
 from pathlib import Path
 
-from agentcli.config.text import read_text
 from agentcli.errors import UsageError
+from agentcli.text import read_text
 
 LARGEST_TEXT = 1_000_000  # bytes
 LARGEST_IMAGE = 10_000_000

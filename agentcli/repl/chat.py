@@ -9,7 +9,6 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from agentcli.agent.roster import DEFAULT
-from agentcli.config.masks import mask
 from agentcli.errors import AgentError, suggestion
 from agentcli.events import Event, Failure
 from agentcli.messages import Message
@@ -18,6 +17,7 @@ from agentcli.render.views import draw, remarks
 from agentcli.repl import commands
 from agentcli.repl.driver import drive, view_for
 from agentcli.repl.preload import Preload
+from agentcli.secrets import mask
 
 if TYPE_CHECKING:
     from agentcli.runtime import Runtime

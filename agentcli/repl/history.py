@@ -8,7 +8,7 @@ from pathlib import Path
 
 from prompt_toolkit.history import History
 
-from agentcli.config.paths import make_private
+from agentcli.saving import make_private
 
 _LONGEST_ENTRY = 20_000  # characters; a longer paste can be recalled in its own chat only
 _LOADED = 200_000  # bytes from the file's end, so that start-up does not slow as it grows

@@ -8,12 +8,12 @@ import os
 from typing import TYPE_CHECKING, BinaryIO, TextIO
 
 from agentcli import __version__, streams
-from agentcli.config.text import read_bytes
 from agentcli.errors import UsageError
 from agentcli.repl import plain_prompt
 from agentcli.repl.chat import Chat
 from agentcli.repl.driver import INTERRUPTED, on_interrupt
 from agentcli.repl.preload import in_thread
+from agentcli.text import read_bytes
 
 if TYPE_CHECKING:
     from agentcli.repl.prompt import Prompt

@@ -19,12 +19,12 @@ from prompt_toolkit.output import create_output
 from prompt_toolkit.styles import Style
 
 from agentcli.config import paths
-from agentcli.config.masks import mask
 from agentcli.render import wording
 from agentcli.render.text import one_line, printable
 from agentcli.render.views import remarks
 from agentcli.repl.completion import ChatCompleter, can_complete
 from agentcli.repl.history import PromptHistory
+from agentcli.secrets import mask
 
 if TYPE_CHECKING:
     from agentcli.repl.chat import Chat

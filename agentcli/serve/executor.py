@@ -11,13 +11,13 @@ from a2a.server.events import EventQueue
 from a2a.server.tasks import TaskUpdater
 from a2a.types import Message, Part, TaskState
 
+from agentcli.a2a.client import HOPS
 from agentcli.agent import verdict
 from agentcli.errors import AgentError
 from agentcli.events import Action, Answer, Delta, Failure, Observation
 from agentcli.runtime import Runtime
 from agentcli.serve.conversations import Conversations
 from agentcli.serve.exposure import log
-from agentcli.tools.a2a_client import HOPS
 
 _UPDATE_SECONDS = 0.1  # the SDK copies the whole task at each update, so text is gathered for this long
 _ALIVE_SECONDS = 5.0

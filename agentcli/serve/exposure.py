@@ -3,8 +3,8 @@
 import sys
 
 from agentcli.events import Event, Failure, Notice, Observation
+from agentcli.plugins.base import ToolSpec
 from agentcli.render.text import printable
-from agentcli.tools.base import ToolSpec
 
 _HARMLESS_BUILT_INS = ("calculator", "clock", "web")  # the rest reach the user's files, memory or shell
 

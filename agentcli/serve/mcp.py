@@ -20,11 +20,11 @@ from agentcli import __version__
 from agentcli.errors import UsageError, suggestion
 from agentcli.events import Failure, Observation, Output
 from agentcli.models.protocols.native import alias
+from agentcli.plugins.base import ToolSpec
 from agentcli.runtime import Runtime
 from agentcli.serve.exposure import log, may_go_unnamed, say
 from agentcli.serve.http import Door
 from agentcli.streams import claim
-from agentcli.tools.base import ToolSpec
 
 
 async def serve(runtime: Runtime, named: Sequence[str], door: Door | None) -> None:

@@ -9,7 +9,7 @@ import json
 from dataclasses import MISSING, fields
 from typing import Any
 
-from agentcli.config.database import Format
+from agentcli.database import Format
 from agentcli.events import Json
 from agentcli.messages import Call, Message
 

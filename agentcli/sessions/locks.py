@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from agentcli.config.database import create_private, is_busy
+from agentcli.database import create_private, is_busy
 from agentcli.errors import AgentError
 
 

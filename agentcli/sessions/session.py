@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from agentcli.config.database import Database
+from agentcli.database import Database
 from agentcli.errors import AgentError, UsageError
 from agentcli.messages import Message
 from agentcli.sessions import locks

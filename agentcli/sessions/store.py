@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from agentcli.config import paths
-from agentcli.config.database import Database
+from agentcli.database import Database
 from agentcli.errors import AgentError, UsageError, suggestion
 from agentcli.sessions import locks
 from agentcli.sessions.format import FORMAT, HEAD

@@ -15,8 +15,8 @@ from itertools import count, pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from agentcli.config.database import Database
-from agentcli.config.saving import save
+from agentcli.database import Database
+from agentcli.saving import save
 
 _LARGEST_BYTES = 100_000_000
 _WRITE_SECONDS = 60  # a tool writes right after it asks for a record, so a later change is someone else's

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from agentcli.config.text import read_text
 from agentcli.errors import UsageError
+from agentcli.text import read_text
 
 _LARGEST = 2_000_000  # bytes
 _LONGEST_HEADER = 50_000  # characters

@@ -10,7 +10,7 @@ _MODULES = (
     "agentcli.cli.main", "typer._click.decorators", "chardet", "dotenv", "platformdirs",
     "httpcore2", "anyio._backends._asyncio", "langchain_core.tracers.context", "langchain_core.tracers.run_collector",
     "langchain_core.tracers.stdout", "langchain_core.messages.block_translators.langchain_v0", "genai_prices.data",
-    "agentcli.tools.mcp.convert",
+    "agentcli.mcp.convert",
 )  # fmt: skip
 
 
@@ -19,4 +19,4 @@ def load_libraries() -> None:
         with suppress(ModuleNotFoundError):  # a library's inner modules may move; a run then imports them itself
             import_module(name)
     import_module("agentcli.render.warm").warm_up()
-    import_module("agentcli.tools.warm").warm_up()
+    import_module("agentcli.plugins.warm").warm_up()

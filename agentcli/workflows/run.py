@@ -11,9 +11,9 @@ from agentcli.agent.turn import Turn
 from agentcli.errors import AgentError, UsageError, suggestion
 from agentcli.events import Answer, Notice
 from agentcli.messages import Call, Message
+from agentcli.plugins.arguments import kinds_of
+from agentcli.plugins.base import Tool
 from agentcli.runtime import Runtime
-from agentcli.tools.arguments import kinds_of
-from agentcli.tools.base import Tool
 from agentcli.workflows.definition import Step, Workflow
 from agentcli.workflows.ledger import IN_DOUBT, Attempt, Ledger
 from agentcli.workflows.references import fill

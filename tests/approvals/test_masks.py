@@ -3,7 +3,7 @@
 import os
 import random
 
-from agentcli.config.masks import StreamMask, mask
+from agentcli.secrets import StreamMask, mask
 from support.gate import Tools
 from support.model import calls, results, say
 from support.program import KEY

@@ -5,7 +5,7 @@ import pytest
 from agentcli.errors import UsageError
 from agentcli.events import Decision
 from agentcli.plugin import Traits
-from agentcli.tools.describe.definition import traits_from
+from agentcli.plugins.describe.definition import traits_from
 from support.gate import Tools, other_than, outcomes, set_rules
 from support.model import call, calls, results, say
 from support.program import KEY

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from agentcli.config.text import read_bytes
+from agentcli.text import read_bytes
 
 CHINESE = "打印机的墨盒放在储藏室。员工每年有十五天带薪年假，请提前向经理申请！北京和上海哪个城市的销售额最高？"
 WESTERN = ["café", "Größe: 5 m²", "naïve — “quoted”", "São Paulo, Zürich", "prix = 5 €", "São Paulo;1", "Köln;1"]

@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import mcp_types
 import pytest
 
-from agentcli.tools.arguments import check
-from agentcli.tools.mcp.convert import as_tool
-from agentcli.tools.mcp.servers import Server
+from agentcli.mcp.convert import as_tool
+from agentcli.mcp.servers import Server
+from agentcli.plugins.arguments import check
 from support.model import call, calls, echo, results, say
 from support.program import KEY, wait_until
 from support.servers import configure, is_running, sample

@@ -10,8 +10,8 @@ from contextlib import aclosing
 import pytest
 
 from agentcli.config import settings
+from agentcli.mcp import McpTools
 from agentcli.runtime import RunOptions, Runtime
-from agentcli.tools.mcp import McpTools
 from support.model import call, echo, results, say
 from support.program import wait_until
 from support.servers import configure, eventually, free_port, is_listening, is_running, sample
@@ -146,7 +146,7 @@ def test_an_http_server_that_goes_and_comes_back(here, model):
 def test_no_server_costs_no_import(here, monkeypatch, servers):
     if servers is not None:
         configure(here, **servers)
-    monkeypatch.setitem(sys.modules, "agentcli.tools.mcp.convert", None)  # importing it would raise
+    monkeypatch.setitem(sys.modules, "agentcli.mcp.convert", None)  # importing it would raise
     mcp = McpTools(settings.load())
     asyncio.run(mcp.start())
     assert mcp.tools() == {}

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from agentcli.cli.mcp import app
 from agentcli.config import settings, trust
 from agentcli.errors import UsageError
-from agentcli.tools.mcp import servers
+from agentcli.mcp import servers
 from support.servers import sample
 
 

@@ -14,7 +14,7 @@ from agentcli.models.embedded.launch import running
 from agentcli.models.protocols.base import ServerFacts
 from agentcli.models.protocols.formats import closed, format_for
 from agentcli.models.protocols.grammar import Grammar, literal
-from agentcli.tools.base import ToolSpec
+from agentcli.plugins.base import ToolSpec
 from support.tiny_model import write_gguf
 
 LINK = {"type": "object", "properties": {"next": {"anyOf": [{"$ref": "#/$defs/Link"}, {"type": "null"}]}}}

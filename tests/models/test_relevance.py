@@ -7,7 +7,7 @@ import pytest
 from agentcli.messages import Call, Message
 from agentcli.models.protocols.base import Prompt
 from agentcli.models.relevance import narrowed
-from agentcli.tools.base import ToolSpec
+from agentcli.plugins.base import ToolSpec
 from support.turn import converse
 
 OFFERS = {

@@ -4,7 +4,7 @@ import pytest
 
 from agentcli.models.protocols import react, text_calls
 from agentcli.models.protocols.base import Reply
-from agentcli.tools.base import ToolSpec
+from agentcli.plugins.base import ToolSpec
 
 NOTE = ToolSpec("note", "", {"properties": {"text": {"type": "string"}}, "required": ["text"]})
 FORMS = [

@@ -16,8 +16,8 @@ from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
 from starlette.applications import Starlette
 
+from agentcli.a2a import remote_agent
 from agentcli.plugin import ToolError
-from agentcli.tools.remote_agent import remote_agent
 from support.model import call, echo
 from support.program import wait_until
 from support.servers import TOKEN, free_port, serve

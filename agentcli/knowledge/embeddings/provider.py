@@ -7,11 +7,11 @@ import httpx2
 import numpy as np
 
 from agentcli.config import endpoint
-from agentcli.config.masks import mask
 from agentcli.config.settings import Settings
 from agentcli.errors import AgentError
 from agentcli.knowledge.embeddings.encoder import Floats
 from agentcli.plugin import http_client
+from agentcli.secrets import mask
 
 
 class Provider:

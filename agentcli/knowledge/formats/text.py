@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from agentcli.config.text import read_bytes
 from agentcli.knowledge.formats.outline import Heading, Section, Unreadable, sections
+from agentcli.text import read_bytes
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n\w+:.*?\n---[ \t]*\n", re.DOTALL)
 

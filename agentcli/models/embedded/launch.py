@@ -14,10 +14,10 @@ from pathlib import Path
 
 from filelock import AsyncFileLock
 
-from agentcli.config import paths
 from agentcli.errors import AgentError
 from agentcli.events import Emit, Json, Progress
 from agentcli.models.embedded.state import State, servers_folder
+from agentcli.saving import make_private
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ async def running(file: Path, label: str, threads: int, context_window: int, idl
     options = {"file": str(file), "label": label, "threads": threads, "context_window": context_window}
     owner = 0 if idle_seconds else os.getpid()  # a server that ends with this run is not shared
     identity = hashlib.sha256(json.dumps([options, file.stat().st_mtime_ns, owner]).encode()).hexdigest()[:16]
-    state = State(paths.make_private(servers_folder() / identity))
+    state = State(make_private(servers_folder() / identity))
     state.lease()
     if not (found := state.read()):
         emit(Progress(f"Loading {label}", 0, 1))

@@ -9,7 +9,7 @@ from typing import Protocol
 from agentcli.config.endpoint import Endpoint
 from agentcli.events import Json
 from agentcli.messages import Call, Message
-from agentcli.tools.base import ToolSpec
+from agentcli.plugins.base import ToolSpec
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from agentcli.messages import Call
 from agentcli.models.call_fragments import JSON_DECODER
 from agentcli.models.protocols.base import ServerFacts
 from agentcli.models.protocols.grammar import Grammar, literal
-from agentcli.tools.base import ToolSpec
+from agentcli.plugins.base import ToolSpec
 
 MOST_CALLS = 12  # in one step; it ends a model that has fallen into a loop
 

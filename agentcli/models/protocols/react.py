@@ -11,7 +11,7 @@ from agentcli.models.call_fragments import CUT_OFF, JSON_DECODER, parse_argument
 from agentcli.models.protocols import text_calls, wire
 from agentcli.models.protocols.base import Enough, Link, Prompt, Reply
 from agentcli.models.think_tags import ends_in_code
-from agentcli.tools.base import ToolSpec
+from agentcli.plugins.base import ToolSpec
 
 _FORMAT = """To use a tool, reply in exactly this form, and then stop:
 Thought: one short line

@@ -13,7 +13,7 @@ from agentcli.messages import Call
 from agentcli.models.call_fragments import CUT_OFF, JSON_DECODER, parse_arguments
 from agentcli.models.protocols.base import Reply
 from agentcli.models.think_tags import ends_in_code, partial_marker
-from agentcli.tools.base import ToolSpec
+from agentcli.plugins.base import ToolSpec
 
 _MARKERS = ("<tool_call>", "<function=", '{"name"', '[{"name"')
 _START = re.compile(r'<tool_call>|<function=|(?:\[\s*)?\{\s*"name"')

@@ -8,7 +8,7 @@ from agentcli.models.protocols import wire
 from agentcli.models.protocols.base import Link, Prompt, Reply
 from agentcli.models.protocols.formats import Format
 from agentcli.models.protocols.grammar import Grammar, literal
-from agentcli.tools.made import calls_made, unmended
+from agentcli.plugins.made import calls_made, unmended
 
 BRIEF = "\nIt is one part of this request: "  # between a specialist's own task and the facts that come with it
 

@@ -1,8 +1,8 @@
 """/inspect."""
 
-from agentcli.config.masks import mask
 from agentcli.errors import AgentError
 from agentcli.repl.chat import Chat
+from agentcli.secrets import mask
 
 
 async def inspect(chat: Chat, argument: str) -> None:

@@ -1,9 +1,9 @@
 """/memory."""
 
 from agentcli.config import paths
-from agentcli.config.masks import mask
-from agentcli.config.text import read_text
 from agentcli.repl.chat import Chat
+from agentcli.secrets import mask
+from agentcli.text import read_text
 
 
 async def memory(chat: Chat, argument: str) -> None:

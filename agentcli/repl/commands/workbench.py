@@ -5,11 +5,11 @@ import re
 from agentcli import streams
 from agentcli.errors import AgentError
 from agentcli.events import Answer, Event, Observation
+from agentcli.plugins.difference import difference
+from agentcli.plugins.typed_arguments import from_line
 from agentcli.repl.chat import Chat
 from agentcli.repl.commands.conversation import find_call
 from agentcli.repl.direct_call import call_events
-from agentcli.tools.difference import difference
-from agentcli.tools.typed_arguments import from_line
 
 
 async def call(chat: Chat, argument: str) -> None:

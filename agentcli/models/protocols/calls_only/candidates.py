@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from agentcli.models.protocols.calls_only.request import Request, terms
 from agentcli.models.relevance import is_about_a_file, relevant, without_bygones
-from agentcli.tools.base import ToolSpec
+from agentcli.plugins.base import ToolSpec
 
 _MOST_FAILURES = 2  # in one turn; then the model is asked to say what went wrong
 _REFUSALS = ("The user refused", "The user's rule", "Not run:")  # the gate's words; no other way is to be tried

@@ -9,7 +9,7 @@ from agentcli.models.protocols.calls_only.handing_on import handed_on
 from agentcli.models.protocols.calls_only.miscopies import mended
 from agentcli.models.protocols.calls_only.request import Request, Terms, leaves, terms
 from agentcli.models.relevance import is_cued
-from agentcli.tools.base import ToolSpec
+from agentcli.plugins.base import ToolSpec
 
 # Below these chances, a value that nobody said is a guess. Above them it is knowledge, such as the six sides of a die.
 _SURE_CHOICE = 0.8

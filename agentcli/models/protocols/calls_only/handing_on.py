@@ -6,7 +6,7 @@ from dataclasses import replace
 from agentcli.messages import Call
 from agentcli.models.protocols.calls_only.request import CHARACTERS, Request
 from agentcli.models.protocols.transcript import BRIEF
-from agentcli.tools.base import ToolSpec
+from agentcli.plugins.base import ToolSpec
 
 _TAKES_A_RESULT = re.compile(r"\b(tool|result|output|report)\b", re.I)
 

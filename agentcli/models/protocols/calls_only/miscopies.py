@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from agentcli.messages import Call
 from agentcli.models.protocols.calls_only.request import Request
-from agentcli.tools.base import ToolSpec
+from agentcli.plugins.base import ToolSpec
 
 _PERCENTAGE = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?) ?(?:%|percent)")
 _WANTS_PERCENT = re.compile(r"\b(?:in|as an?) percent", re.I)

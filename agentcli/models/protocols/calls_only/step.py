@@ -15,7 +15,7 @@ from agentcli.models.protocols.calls_only.grounding import Grounding
 from agentcli.models.protocols.calls_only.request import Request
 from agentcli.models.protocols.formats import Format
 from agentcli.models.protocols.grammar import Grammar, literal
-from agentcli.tools.base import ToolSpec
+from agentcli.plugins.base import ToolSpec
 
 _EXPLAIN = {"role": "user", "content": "In one short sentence, say what that is for."}
 

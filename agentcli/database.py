@@ -1,0 +1,137 @@
+"""The SQLite files that agentcli keeps: owner-only, in WAL mode, marked with a format, and shared between processes."""
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from agentcli.errors import AgentError
+from agentcli.saving import make_private
+
+_WAIT_SECONDS = 60.0
+
+
+class Format(NamedTuple):
+    application_id: int
+    version: int
+    schema: str  # statements, each ending in a semicolon
+    if_damaged: str  # the remedy, as a sentence
+
+
+class Database:
+    """Opens on first use, and is created by the first write. Any thread may use it. A path of None is memory."""
+
+    def __init__(self, path: Path | None, format: Format) -> None:
+        self.path, self._format = path, format
+        self._connection: sqlite3.Connection | None = None
+        self._guard = threading.RLock()
+
+    def rows(self, query: str, values: Sequence[Any] = ()) -> list[Any]:
+        if self._connection is None and self.path and not self.path.exists():
+            return []
+        with self.using() as connection:
+            return connection.execute(query, values).fetchall()
+
+    @contextmanager
+    def transaction(self, write: bool = True) -> Iterator[sqlite3.Connection]:
+        """Commits on leaving, or changes nothing."""
+        with self.using() as connection, connection:
+            connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            yield connection
+
+    @contextmanager
+    def using(self) -> Iterator[sqlite3.Connection]:
+        with self._guard:
+            try:
+                self._connection = self._connection or self._connect()
+                yield self._connection
+            except sqlite3.DatabaseError as error:
+                raise self._explained(error) from None
+
+    def damaged(self, cause: object) -> AgentError:
+        return AgentError(f"{self.path} is damaged ({cause}). {self._format.if_damaged}")
+
+    def close(self) -> None:
+        with self._guard:
+            if self._connection:
+                self._connection.close()
+                self._connection = None
+
+    def _connect(self) -> sqlite3.Connection:
+        if self.path:
+            create_private(self.path)  # SQLite gives the side files the same mode
+        connection = sqlite3.connect(
+            self.path or ":memory:", timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        try:
+            if self._is_blank(connection):
+                self._create(connection)
+            connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _is_blank(self, connection: sqlite3.Connection) -> bool:
+        """Refuses any file that is neither blank nor in our format, before anything is written to it."""
+        mark, version, tables = connection.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+        if tables and mark != self._format.application_id:
+            raise self.damaged("another program made it")
+        if version > self._format.version:
+            raise AgentError(
+                f"{self.path} is in format {version}, and this agentcli reads up to {self._format.version}. "
+                "Upgrade agentcli. The file was not changed."
+            )
+        return not tables
+
+    def _create(self, connection: sqlite3.Connection) -> None:
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while True:  # SQLite does not wait for others when it changes the journal mode
+            try:
+                connection.execute("PRAGMA journal_mode = WAL")
+                break
+            except sqlite3.OperationalError as error:
+                if not is_busy(error) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.005)
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            if self._is_blank(connection):
+                for statement in self._format.schema.split(";"):
+                    connection.execute(statement)
+                connection.execute(f"PRAGMA application_id = {self._format.application_id}")
+                connection.execute(f"PRAGMA user_version = {self._format.version}")
+
+    def _explained(self, error: sqlite3.DatabaseError) -> AgentError:
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF  # text that is not UTF-8 has no code
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            return self.damaged(error)
+        if is_busy(error):
+            return AgentError(f"Another program has kept {self.path} locked for a minute. Close it and try again.")
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            return AgentError(
+                f"Cannot write {self.path} ({error}). The disk may be full: free some space and try again. "
+                "What was stored before is safe."
+            )
+        return AgentError(f"Cannot use {self.path} ({error}). Check that you may write to it and to its folder.")
+
+
+def is_busy(error: sqlite3.Error) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+
+
+def create_private(path: Path) -> None:
+    """Never opens a file that exists, since closing it would drop this process's SQLite locks on it."""
+    try:
+        make_private(path.parent.parent)
+        make_private(path.parent)
+        with suppress(FileExistsError):
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+    except OSError as error:
+        raise AgentError(f"Cannot create {path}: {error.strerror}.") from None

@@ -1,0 +1,112 @@
+"""Opens the SDK's transport to a server, and says in plain words why one failed."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import httpx2
+from mcp import StdioServerParameters, stdio_client
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError
+
+from agentcli.errors import AgentError
+from agentcli.mcp.servers import Server
+from agentcli.network import proxy_for
+
+_LARGEST_EVENT = 100_000_000
+# The SDK passes on little more than PATH and HOME, which keeps keys from a server. npx and uvx also need these.
+_ALSO_INHERITED = (
+    "LANG", "LC_ALL", "TZ", "TMPDIR", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE",
+    "NODE_EXTRA_CA_CERTS",
+)  # fmt: skip
+
+
+class Stdio:
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._last_words = ""
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[Any]:
+        # What it writes to stderr would break into the panels, so it is kept for when it fails.
+        with tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace") as log:
+            try:
+                async with stdio_client(self._parameters(), log) as streams:
+                    yield streams
+            finally:
+                log.seek(max(0, os.fstat(log.fileno()).st_size - 2000))
+                lines = log.read().splitlines()
+                said = [line[:300] for line in lines if line and not line.startswith((" ", "\t", "Traceback ("))]
+                self._last_words = " ".join(said[-4:])
+
+    def explain(self, error: BaseException) -> str:
+        if isinstance(error, ConnectionClosedError):
+            return f"it exited. {self._last_words}".strip()
+        return str(error) or type(error).__name__
+
+    def _parameters(self) -> StdioServerParameters:
+        server = self._server
+        env = {name: value for name, value in os.environ.items() if name.upper() in _ALSO_INHERITED} | server.env
+        if not os.path.isdir(server.cwd):
+            raise AgentError(f"its folder {server.cwd} is not there.")
+        command = os.path.join(server.cwd, server.command) if os.path.dirname(server.command) else server.command
+        if not (program := shutil.which(command, path=env.get("PATH"))):
+            remedy = 'Put its arguments in "args".' if " " in server.command else "Install it, or give its full path."
+            raise AgentError(f"the command '{server.command}' was not found. {remedy}")
+        words = [program, *server.args]
+        if sys.platform != "win32":  # there, the SDK's job object does the keeper's work
+            words = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py")), *words]
+        return StdioServerParameters(command=words[0], args=words[1:], env=env, cwd=server.cwd)
+
+
+class Http:
+    def __init__(self, server: Server, connect_seconds: float) -> None:
+        self._server, self._connect_seconds = server, connect_seconds
+        self._status = 0  # of the latest message; the SDK's errors leave it out
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[Any]:
+        url = self._server.url
+        if self._server.transport == "sse":
+            async with sse_client(url, httpx_client_factory=self._client, max_sse_event_size=_LARGEST_EVENT) as streams:
+                yield streams
+            return
+        async with (
+            self._client() as http,
+            streamable_http_client(url, http_client=http, max_sse_event_size=_LARGEST_EVENT) as streams,
+        ):
+            yield streams
+
+    def explain(self, error: BaseException) -> str:
+        status = error.response.status_code if isinstance(error, httpx2.HTTPStatusError) else self._status
+        if status in (401, 403):
+            return f'it answered HTTP {status}. Put a valid token in its "headers", as "Authorization": "Bearer ...".'
+        cause = error.__cause__ if isinstance(error, ConnectionClosedError) and error.__cause__ else error
+        if isinstance(cause, httpx2.TransportError):
+            return f"{self._server.shown} cannot be reached ({str(cause) or type(cause).__name__})."
+        if status in (404, 405):
+            return f'it answered HTTP {status}. Check its "url", and whether its "type" is "http" or "sse".'
+        return (str(error) or type(error).__name__) + f" (HTTP {status})" * (status >= 400)
+
+    def _client(self, headers: Any = None, timeout: Any = None, auth: Any = None) -> httpx2.AsyncClient:
+        async def note_status(response: httpx2.Response) -> None:
+            if response.request.method == "POST":
+                # For a session that it has forgotten, a server should answer 404. Many answer 400.
+                if response.status_code == 400 and "mcp-session-id" in response.request.headers:
+                    response.status_code = 404
+                self._status = response.status_code
+
+        return httpx2.AsyncClient(
+            headers=self._server.headers,
+            timeout=httpx2.Timeout(self._connect_seconds, read=None),  # a call has its own time limit
+            transport=httpx2.AsyncHTTPTransport(proxy=proxy_for(self._server.url)),
+            event_hooks={"response": [note_status]},
+        )

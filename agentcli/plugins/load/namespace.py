@@ -1,0 +1,148 @@
+"""Imports a folder's plugins and helpers as modules of a package of its own. A worker runs this too.
+
+The folder is never on sys.path. So its calendar.py shadows nothing, two folders can each have a helpers.py, and a
+helper runs once however it is imported. Code comes from the bytes that were described, never from a stale .pyc.
+"""
+
+from __future__ import annotations
+
+import builtins
+import importlib
+import importlib.util
+import itertools
+import linecache
+import os
+import sys
+import threading
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+PLUGIN_PACKAGE = "plugins_"  # begins the name of each package that stands for a folder
+_numbers = itertools.count(1)
+
+
+def source_text(data: bytes) -> str:
+    """By Python's own rules: UTF-8, unless the file declares another encoding."""
+    try:
+        text = importlib.util.decode_source(data)
+    except (SyntaxError, UnicodeDecodeError, LookupError):
+        text = "\0"
+    if "\0" in text:
+        raise SyntaxError("Python cannot read this file's encoding. Save it as UTF-8")
+    return text
+
+
+class Namespace:
+    def __init__(self, folder: str) -> None:
+        self.folder, self.name = folder, f"{PLUGIN_PACKAGE}{next(_numbers)}"
+        self.imported: dict[str, set[str]] = {}  # by unit, the modules from elsewhere that it has imported
+        self._versions: dict[str, str] = {}
+        self._siblings: dict[str, set[str]] = {}  # by unit, the names that mean a file of this folder
+        self._files: dict[str, bytes] = {}
+        self._lock = threading.Lock()
+        self._builtins = vars(builtins) | {"__import__": self._import}
+        self._package = importlib.util.module_from_spec(ModuleSpec(self.name, None, is_package=True))
+
+    def close(self) -> None:
+        """Lets go of its modules, as a server makes a namespace for each conversation."""
+        with self._lock:
+            sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not self]
+            for name in [name for name in list(sys.modules) if name.partition(".")[0] == self.name]:
+                del sys.modules[name]
+
+    def load(self, name: str, versions: dict[str, str], files: dict[str, bytes]) -> ModuleType:
+        """Imports a unit (a file or package). `versions` and `files` are its own and those of the helpers it needs.
+
+        Units imported at another version are dropped first, and put back if the import fails.
+        """
+        with self._lock:
+            if self.name not in sys.modules:
+                sys.modules[self.name] = self._package
+                sys.meta_path.insert(0, self)
+            stale = {unit: self._versions.get(unit) for unit in versions if self._versions.get(unit) != versions[unit]}
+            siblings = {unit: self._siblings.get(unit, set()) for unit in stale}
+            before = {unit: self._swap(unit, {}, self._files_of(unit, files)) for unit in stale}
+            self._versions |= versions
+            self._siblings |= {unit: set(versions) for unit in stale}
+        try:
+            return importlib.import_module(f"{self.name}.{name}")
+        except BaseException:
+            with self._lock:
+                for unit, version in stale.items():
+                    if version is not None:
+                        self._swap(unit, *before[unit])
+                        self._versions[unit] = version
+                        self._siblings[unit] = siblings[unit]
+            raise
+
+    def _files_of(self, unit: str, files: dict[str, bytes]) -> dict[str, bytes]:
+        return {path: data for path, data in files.items() if self._unit_of(path) == unit}
+
+    def _unit_of(self, path: str) -> str:
+        return unit_name(path.removeprefix(self.folder + os.sep).partition(os.sep)[0])
+
+    def _swap(
+        self, unit: str, modules: dict[str, ModuleType], files: dict[str, bytes]
+    ) -> tuple[dict[str, ModuleType], dict[str, bytes]]:
+        full = f"{self.name}.{unit}"
+        old_modules, old_files = {}, {}
+        if unit in self._versions:
+            old_modules = {key: sys.modules.pop(key) for key in list(sys.modules) if f"{key}.".startswith(f"{full}.")}
+            old_files = {path: self._files.pop(path) for path in self._files_of(unit, self._files)}
+        vars(self._package).pop(unit, None)
+        sys.modules.update(modules)
+        self._files.update(files)
+        for path, data in files.items():  # tracebacks and pdb show the code that runs, whatever is on disk by now
+            linecache.cache[path] = (len(data), None, [f"{line}\n" for line in source_text(data).split("\n")], path)
+        return old_modules, old_files
+
+    def find_spec(self, name: str, path: Sequence[str] | None = None, target: Any = None) -> ModuleSpec | None:
+        package, _, rest = name.partition(".")
+        if package != self.name or not rest:
+            return None
+        base = os.path.join(self.folder, *rest.split("."))
+        loader: Any = self
+        own = f"{base}.py"
+        if own not in self._files:  # its name may have dots
+            own = next(
+                (file for file in self._files_of(rest, dict(self._files)) if os.path.dirname(file) == self.folder), own
+            )
+        for file, inside in ((os.path.join(base, "__init__.py"), [base]), (own, None)):
+            if file in self._files:
+                return importlib.util.spec_from_file_location(
+                    name, file, loader=loader, submodule_search_locations=inside
+                )
+        is_folder = any(file.startswith(base + os.sep) for file in list(self._files))
+        return ModuleSpec(name, None, is_package=True) if is_folder else None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        file = str(module.__file__)
+        vars(module)["__builtins__"] = self._builtins
+        exec(compile(source_text(self._files[file]), file, "exec", dont_inherit=True), vars(module))
+
+    def _import(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+        top = name.partition(".")[0]
+        if name == "pdb":
+            importlib.import_module("agentcli.plugins.run.debugger").route_set_trace()
+        importer = (globals or {}).get("__name__", "").removeprefix(f"{self.name}.")
+        # wikipedia.py may import the library of its own name.
+        is_itself = importer == top and "__path__" not in globals
+        unit = importer.partition(".")[0]
+        if level or top not in self._siblings.get(unit, self._versions) or is_itself or not may_be_sibling(top):
+            self.imported.setdefault(unit, set()).add(top)
+            return builtins.__import__(name, globals, locals, fromlist, level)
+        module = builtins.__import__(f"{self.name}.{name}", globals, locals, fromlist)
+        return module if fromlist else sys.modules[f"{self.name}.{top}"]
+
+
+def may_be_sibling(name: str) -> bool:
+    return name not in sys.stdlib_module_names and name != "agentcli"
+
+
+def unit_name(file_name: str) -> str:
+    return file_name.removesuffix(".py").replace(".", "_")
