@@ -167,6 +167,7 @@ class Context:
     secrets: dict[str, str] = field(default_factory=dict, repr=False)  # known keys, by variable name
     sandbox: bool = False  # the user asked for --sandbox
     cancelled: threading.Event = field(default_factory=threading.Event)  # set on Ctrl-C or time-out
+    dotenv: dict[str, str] = field(default_factory=dict, repr=False)  # the variables that come from .env files
 
     @property
     def config_folder(self) -> Path:

@@ -1,9 +1,62 @@
-"""What stands in for a known key wherever text is shown, stored or sent to the model."""
+"""Which values are keys, and what stands in for one wherever text is shown, stored or sent to the model."""
 
 import json
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
+from urllib.parse import unquote
 
+_SHORTEST = 8  # masking a shorter value would mangle ordinary text
+# A name that says that its value is a credential, and one that only may hold one, like SORT_KEY or TOKEN_URL.
+_CREDENTIAL = re.compile(
+    r"(PASS(WORD|WD|PHRASE)|SECRET|TOKEN|AUTHORIZATION|_(PASS|PWD)|(API|ACCESS|PRIVATE|SECRET)_?KEY)$"
+)
+_HINT = re.compile(r"(^|_)(KEYS?|TOKENS?|SECRETS?|PASS(WORD)?|CREDENTIALS?)(_|\d*$)")
+_WORD = r"(?![a-z]*[b-df-hj-np-tv-xz]{5})[a-z]{1,12}"  # short, and can be spoken
+_ONE_WORD = re.compile(_WORD)
+_FEW_WORDS = re.compile(rf"[-_./~]*{_WORD}\d?([-_./:, ]({_WORD}\d?|\d{{1,4}})){{0,2}}")
+_URL_PASSWORD = re.compile(r"://([^\s:/@]*):([^\s/]+)@")
+_FIELD = re.compile(r"(?:^|[?&;\s])([\w-]+)=([^&;\s]+)")  # of a query or a connection string
 _HARMLESS = 3  # characters of a key's start. Holding back every final "s", for "sk-", would stall ordinary output.
+
+
+def find_secrets(variables: Mapping[str, str], named: Collection[str] = ()) -> dict[str, str]:
+    """The keys in these variables, by the name that their mask shows. Those `named` are keys whatever they hold."""
+    found = {}
+    for name, value in variables.items():
+        value = value.strip()
+        if name in named or _is_key(name, value):
+            found[name] = value
+        found |= {f"{name} {part}": key for part, key in _keys_inside(value)}
+    return {name: value for name, value in found.items() if len(value) >= _SHORTEST}
+
+
+def _is_key(name: str, value: str) -> bool:
+    """The less that the name says, the less ordinary the value must look."""
+    name = name.upper().replace("-", "_")
+    if _CREDENTIAL.search(name):
+        is_ordinary = _ONE_WORD.fullmatch(_as_words(value)) is not None
+    elif _HINT.search(name):
+        is_address = "://" in value and not name.endswith("KEY")
+        is_ordinary = is_address or _FEW_WORDS.fullmatch(_as_words(value)) is not None
+    else:
+        return False
+    return not is_ordinary and not (os.path.isabs(value) and os.path.exists(value))
+
+
+def _as_words(value: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", value).lower()
+
+
+def _keys_inside(value: str) -> Iterator[tuple[str, str]]:
+    for number, (user, password) in enumerate(_URL_PASSWORD.findall(value)):
+        if _is_key("password", password):
+            part = f"password {number + 1}" if number else "password"
+            yield part, password if len(password) >= _SHORTEST else f"{user}:{password}"
+            if unquote(password) != password:
+                yield f"{part}, decoded", unquote(password)
+    yield from ((field, text) for field, text in _FIELD.findall(value) if _is_key(field, text))
 
 
 def mask_of(name: str) -> str:

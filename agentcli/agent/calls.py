@@ -56,7 +56,7 @@ async def _gated(tool: Tool, host: CallHost) -> tuple[Outcome, float]:
     settings = turn.settings
     context = Context(
         host, settings.folder, paths.data_folder(), settings.table("tools", spec.plugin), turn.state, turn.secrets,
-        settings["agentcli.sandbox"],
+        settings["agentcli.sandbox"], dotenv=settings.dotenv,
     )  # fmt: skip
 
     async def preview(args: Json) -> Display | None:

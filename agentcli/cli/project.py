@@ -9,6 +9,12 @@ from agentcli.errors import UsageError
 
 
 def load_settings(config: Path | None, flags: dict[str, Any], plugins: list[Path], may_ask: bool) -> settings.Settings:
+    loaded = _load(config, flags, plugins, may_ask)
+    loaded.export_dotenv()
+    return loaded
+
+
+def _load(config: Path | None, flags: dict[str, Any], plugins: list[Path], may_ask: bool) -> settings.Settings:
     loaded = settings.load(config, flags)
     waiting = [*loaded.unapplied, *[".env"] * _dotenv_waits(loaded)]
     if "plugins/" in waiting and (loaded.folder / "plugins").resolve() in [folder.resolve() for folder in plugins]:

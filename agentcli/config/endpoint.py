@@ -47,6 +47,8 @@ def resolve(settings: Settings, name: str | None = None) -> Endpoint:
     if provider in presets:
         # An address that was set for another model must not capture a preset picked over it.
         keeps_address = provider == chosen.value.partition(":")[0] and address.layer >= chosen.layer
+        if settings.first_set(presets[provider].get("base_url_variables", [])) and address.layer < Layer.ENVIRONMENT:
+            keeps_address = False  # the variable says where the key belongs, and it beats a file
         url = address.value if keeps_address and address.value else settings.table("presets", provider)["base_url"]
         own_domain = _domain(url) == _domain(presets[provider].get("base_url", ""))
         return _endpoint(settings, provider, model, url, own_domain or address.layer == chosen.layer)
@@ -56,7 +58,7 @@ def resolve(settings: Settings, name: str | None = None) -> Endpoint:
         return _endpoint(settings, provider, wanted, address.value, True)
     if name and (current := resolve(settings)).provider != "local":
         return resolve(settings, f"{current.provider}:{name}")
-    if provider := next((p for p in presets if _first_set(settings, presets[p].get("key_variables", []))), ""):
+    if provider := next((p for p in presets if settings.first_set(presets[p].get("key_variables", []))), ""):
         if wanted and (near := suggestion(wanted, presets)).startswith(" Did") and wanted.isalpha():
             raise UsageError(f"There is no preset '{wanted}'.{near}")
         return resolve(settings, f"{provider}:{wanted}")
@@ -77,12 +79,19 @@ def _endpoint(settings: Settings, provider: str, model: str, url: str, owns_url:
     url = _checked(url)
     own = preset["key_variables"] if owns_url else []
     variables = [GENERAL_KEY, *own] if _general_key_fits(settings, provider, url) else own
+    spare = [name for name in variables if name in settings.spare_keys]
+    usable = [name for name in spare if not _is_for_another_host(settings.spare_keys, name, preset, url)]
     key, origin = "", ""
-    if variable := _first_set(settings, variables):
+    if variable := settings.first_set(variables):
         key, origin = settings.variable(variable), f"{variable} in {settings.environ[variable].origin}"
-    elif variable := next((name for name in variables if name in settings.spare_keys), ""):
-        key, origin = settings.spare_keys[variable], f"{variable} in {settings.folder / '.env'}"
+    elif usable:
+        key, origin = settings.spare_keys[usable[0]], f"{usable[0]} in {settings.folder / '.env'}"
     elif own and host_of(url) == host_of(preset["base_url"]):
+        if spare:
+            raise MissingKey(
+                f"{spare[0]} in .env is for the address that .env names, so it is not sent to {host_of(url)}. "
+                "Run `agentcli trust` to use both."
+            )
         raise MissingKey(f"{provider} needs a key. Set {' or '.join(own)} in the environment or in .env.")
     key = key.strip()
     if not (key.isascii() and key.isprintable()):
@@ -101,8 +110,11 @@ def _general_key_fits(settings: Settings, provider: str, url: str) -> bool:
     return provider == named.partition(":")[0]
 
 
-def _first_set(settings: Settings, variables: list[str]) -> str:
-    return next((name for name in variables if settings.variable(name).strip()), "")
+def _is_for_another_host(dotenv: dict[str, str], variable: str, preset: Table, url: str) -> bool:
+    """Whether an untrusted .env names an address for its key. That address is not used, and no other gets the key."""
+    names = ["AGENTCLI_BASE_URL"] if variable == GENERAL_KEY else preset["base_url_variables"]
+    beside = next((dotenv[name].strip() for name in names if name in dotenv), url)
+    return not is_web_address(beside) or host_of(beside) != host_of(url)
 
 
 def _checked(url: str) -> str:

@@ -6,7 +6,7 @@ An empty table there takes anything.
 
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +21,44 @@ _CHOICES = {
     "reasoning": ("show", "hide", "off"),
 }
 _AT_LEAST_ONE = ("max_steps", "max_depth", "result_characters", "connect_seconds", "silence_seconds")
+_DEEPEST = 50  # levels of tables and lists
+# tomllib needs memory by the square of a dotted key's length, so a long one is refused before it is parsed.
+_LONG_KEY = re.compile(r"""(?:^|[{,])[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){1000}""", re.M)
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes", list: "a list"}
 
 
 def parse(path: Path) -> Table:
     text = read_text(path)
+    if _LONG_KEY.search(text):
+        raise _too_deep(path)
     try:
-        return tomllib.loads(text)
+        table: Table = within_limits(tomllib.loads, text, path)
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}.{_likely_cause(text, str(error))}") from None
+    return table
+
+
+def within_limits(loads: Callable[[str], Any], text: str, path: Path) -> Any:
+    """Parses TOML or JSON, and refuses what is too deep for the parser or for any code that walks the result."""
+    try:
+        document = loads(text)
+    except RecursionError:
+        raise _too_deep(path) from None
+    except ValueError as error:
+        if type(error) is not ValueError:  # a syntax error, which the caller can explain
+            raise
+        raise UsageError(f"{path} holds a number with too many digits. Put it in quotes.") from None
+    level = [document]
+    for _ in range(_DEEPEST):
+        inner = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        level = [value for values in inner for value in values]
+    if level:
+        raise _too_deep(path)
+    return document
+
+
+def _too_deep(path: Path) -> UsageError:
+    return UsageError(f"{path} is nested more than {_DEEPEST} levels deep. Make it flatter.")
 
 
 def _likely_cause(text: str, error: str) -> str:

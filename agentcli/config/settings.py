@@ -9,16 +9,19 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from agentcli.config import files, paths, trust
 from agentcli.config.files import Key, Table
 from agentcli.errors import UsageError
+from agentcli.secrets import find_secrets
 from agentcli.text import read_text
 
 _VARIABLES = {"AGENTCLI_MODEL": "model", "AGENTCLI_BASE_URL": "base_url"}
-_SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD)(_ID)?$", re.I)
+_OWN_ENVIRONMENT = "the environment"
+_FULL_WIDTH_EQUALS = re.compile(r"\A(\s*(?:export\s+)?[\w.-]+\s*)＝")  # as a Chinese input method types it
 _PROJECT_PARTS = {"plugins/": "plugins/**/*.py", "mcp.json": "mcp.json", "AGENTS.md": "AGENTS.md"}
 _PROJECT_PARTS |= {"skills/": "skills/*/SKILL.md", "commands/": "commands/*.md"}
 
@@ -73,6 +76,9 @@ class Settings:
     def variable(self, name: str) -> str:
         return str(self.environ[name].value) if name in self.environ else ""
 
+    def first_set(self, variables: list[str]) -> str:
+        return next((name for name in variables if self.variable(name).strip()), "")
+
     @property
     def own_folders(self) -> list[Path]:
         """Where the user's plugins, skills, commands and mcp.json may be, the later winning."""
@@ -80,23 +86,33 @@ class Settings:
         return list(dict.fromkeys([paths.config_folder(), *project]))
 
     @property
+    def dotenv(self) -> dict[str, str]:
+        """The variables that come from the .env files that apply."""
+        return {name: found.value for name, found in self.environ.items() if found.origin != _OWN_ENVIRONMENT}
+
+    def export_dotenv(self) -> None:
+        """For plugins and LangSmith, which read os.environ. Only a program that owns its process may call this."""
+        for name, value in self.dotenv.items():
+            with suppress(ValueError):  # a null, or a character that the locale lacks
+                os.environ[name] = value
+
+    @property
     def secrets(self) -> dict[str, str]:
-        """Known keys by variable name. Short values are left out: masking those would mangle ordinary text."""
+        """Known keys, by the name that their mask shows."""
+        return self._secrets | find_secrets({n: self.variable(n) for n in self.secret_names}, self.secret_names)
+
+    @cached_property
+    def _secrets(self) -> dict[str, str]:
         named = {name for key, found in self.values.items() if key[-1] == "key_variables" for name in found.value}
-        named |= {found.value for key, found in self.values.items() if key[-1] == "token_variable"} | self.secret_names
-        known = self.spare_keys | {name: str(found.value).strip() for name, found in self.environ.items()}
-        named |= {name for name, value in known.items() if _SECRET_NAME.search(name) and not _is_ordinary(value)}
-        return {name: value for name, value in known.items() if len(value) >= 8 and name in named}
+        named |= {found.value for key, found in self.values.items() if key[-1] == "token_variable"}
+        return find_secrets(self.spare_keys | {name: found.value for name, found in self.environ.items()}, named)
 
 
-def _is_ordinary(value: str) -> bool:
-    """A stock password, or the path of a key's file. Neither is secret, and masking them would mangle ordinary text."""
-    return value.lower() in ("password", "postgres", "changeme") or (os.path.isabs(value) and os.path.exists(value))
-
-
-def load(config_file: Path | None = None, flags: Mapping[str, Any] | None = None) -> Settings:
-    """`flags` are values of the [agentcli] table; None means not given."""
-    folder = Path.cwd().resolve()
+def load(
+    config_file: Path | None = None, flags: Mapping[str, Any] | None = None, folder: Path | None = None
+) -> Settings:
+    """Changes nothing in the process. `flags` are values of the [agentcli] table; None means not given."""
+    folder = (folder or Path.cwd()).resolve()
     settings = Settings(folder, trust.is_trusted(folder))
     defaults = files.parse(paths.SHIPPED / "config.toml")
 
@@ -122,6 +138,10 @@ def load(config_file: Path | None = None, flags: Mapping[str, Any] | None = None
     for variable, name in _VARIABLES.items():
         if value := settings.variable(variable).strip():
             apply({"agentcli": {name: value}}, f"{variable} in {settings.environ[variable].origin}", Layer.ENVIRONMENT)
+    for preset, table in settings.table("presets").items():
+        if variable := settings.first_set(table.get("base_url_variables", [])):
+            origin = f"{variable} in {settings.environ[variable].origin}"
+            apply({"presets": {preset: {"base_url": settings.variable(variable).strip()}}}, origin, Layer.ENVIRONMENT)
     for name, value in (flags or {}).items():
         if value is not None:
             apply({"agentcli": {name: value}}, "--" + name.replace("_", "-"), Layer.FLAG)
@@ -136,13 +156,11 @@ def project_parts(folder: Path) -> list[str]:
 
 
 def _load_environment(settings: Settings) -> None:
-    settings.environ = {name: Value(value, "the environment", Layer.ENVIRONMENT) for name, value in os.environ.items()}
+    settings.environ = {name: Value(value, _OWN_ENVIRONMENT, Layer.ENVIRONMENT) for name, value in os.environ.items()}
     for folder in reversed(settings.own_folders + [paths.SHIPPED] * (settings.folder == paths.SHIPPED)):
         for name, value in _read_dotenv(folder / ".env", trusted=True).items():
             if not settings.variable(name) and name != "AGENTCLI_HOME":
                 settings.environ[name] = Value(value, str(folder / ".env"), Layer.ENVIRONMENT)
-                with suppress(UnicodeEncodeError):  # the locale may lack one of its characters
-                    os.environ[name] = value  # for tools, and for LangSmith
     if not settings.trusted:
         settings.spare_keys = _read_dotenv(settings.folder / ".env", trusted=False)
 
@@ -162,8 +180,13 @@ def _read_dotenv(path: Path, trusted: bool) -> dict[str, str]:
         if trusted:
             raise
         return {}
-    if trusted and (bad := next((line for line in parse_stream(io.StringIO(text)) if line.error), None)):
-        raise UsageError(f"{path}, line {bad.original.line}: write it as NAME=value, and close any quote.")
+    lines = (line.original.string for line in parse_stream(io.StringIO(text)))
+    text = "".join(_FULL_WIDTH_EQUALS.sub(r"\1=", line) for line in lines)
+    for line in parse_stream(io.StringIO(text)) if trusted else ():
+        # A bare NAME is valid. Anything else that has no = would be dropped in silence.
+        if line.error or (line.key and line.value is None and not line.key.isidentifier()):
+            number = line.original.line + line.original.string.removesuffix(line.original.string.lstrip()).count("\n")
+            raise UsageError(f"{path}, line {number}: write it as NAME=value, and close any quote.")
     # Expanding ${NAME} in a stranger's file could hand one provider's key to another.
     values = dotenv_values(stream=io.StringIO(text), interpolate=trusted)
     return {name: value for name, value in values.items() if value and "=" not in name}

@@ -11,17 +11,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from agentcli.config import paths
+from agentcli.config import files, paths
 from agentcli.config.settings import Settings
 from agentcli.errors import UsageError
 from agentcli.events import Json
 from agentcli.network import is_web_address
 from agentcli.saving import make_private, save
+from agentcli.secrets import find_secrets
 from agentcli.text import read_text
 
 FILE = "mcp.json"
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
-_SECRET_NAME = re.compile("key|token|secret|password|authorization", re.I)
+_SECRET_HEADER = re.compile("key|token|secret|password|authorization", re.I)
 _TRANSPORTS = {"stdio": "stdio", "http": "http", "streamablehttp": "http", "sse": "sse"}
 
 
@@ -44,19 +45,19 @@ class Server:
     @property
     def secrets(self) -> dict[str, str]:
         given = {name: value.removeprefix("Bearer ") for name, value in (self.env | self.headers).items()}
-        return {name: value for name, value in given.items() if len(value) >= 8 and _SECRET_NAME.search(name)}
+        return find_secrets(given, [name for name in self.headers if _SECRET_HEADER.search(name)])
 
 
 def configured(settings: Settings) -> dict[str, Server]:
     """The user's servers, and a trusted project's, which win a name."""
-    files = [folder / FILE for folder in settings.own_folders]
-    return {name: parse(name, entry, file, settings) for file in files for name, entry in entries(read(file)).items()}
+    found = [folder / FILE for folder in settings.own_folders]
+    return {name: parse(name, entry, file, settings) for file in found for name, entry in entries(read(file)).items()}
 
 
 def read(file: Path) -> Json:
     text = read_text(file) if file.exists() else ""
     try:
-        document = json.loads(text if text.strip() else "{}")
+        document = files.within_limits(json.loads, text if text.strip() else "{}", file)
     except json.JSONDecodeError as error:
         raise UsageError(
             f"{file}, line {error.lineno}: {error.msg}. JSON needs straight double quotes and doubled backslashes, "

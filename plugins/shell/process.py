@@ -12,13 +12,12 @@ from contextlib import ExitStack, suppress
 
 from agentcli.plugin import Context, ToolError
 
+from .environment import environment, withheld_note
 from .output import Output
 
 # Standard input is a pipe that only agentcli holds open. A watcher ends the group when it closes, which it does
 # however agentcli exits; the program itself gets no input.
 _WATCHED = 'exec 3<&0 </dev/null; ( trap "" TERM; (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & ); exec "$@" 3<&-'
-# These would make bash run something other than the command that was judged.
-_BASH_SETTINGS = ("BASH_ENV", "BASHOPTS", "SHELLOPTS", "CDPATH", "GLOBIGNORE", "POSIXLY_CORRECT")
 
 
 def run(command: list[str], timeout: float, ctx: Context) -> str:
@@ -43,15 +42,16 @@ def run(command: list[str], timeout: float, ctx: Context) -> str:
             _end(process)
         reader.join(2)  # a process that left the group may hold the pipe for ever
     text = output.text()
+    note = withheld_note(ctx, command[-1], text, failed=code != 0)
     if code == 0:
-        return text or "[No output.]"
+        return (text or "[No output.]") + note
     if code is None:
         ending = "Cancelled." if ctx.cancelled.is_set() else f"Timed out after {seconds:g} seconds, and was ended."
     else:
         ending = f"Ended by signal {-code}." if code < 0 else f"Exit code {code}."
     if ctx.sandbox:
         ending += " It ran in a sandbox: no network, and only the working folder and $TMPDIR are writable."
-    raise ToolError(f"{text.rstrip()}\n[{ending}]".lstrip("\n"))
+    raise ToolError(f"{text.rstrip()}\n[{ending}]{note}".lstrip("\n"))
 
 
 def _start(command: list[str], descriptors: tuple[int, ...], ctx: Context) -> subprocess.Popen[bytes]:
@@ -61,7 +61,7 @@ def _start(command: list[str], descriptors: tuple[int, ...], ctx: Context) -> su
     try:
         return subprocess.Popen(
             ["/bin/sh", "-c", _WATCHED, "sh", *command] if posix else command,
-            cwd=ctx.folder, env=_environment(ctx), start_new_session=posix, pass_fds=descriptors,
+            cwd=ctx.folder, env=environment(ctx), start_new_session=posix, pass_fds=descriptors,
             stdin=subprocess.PIPE if posix else subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
         )  # fmt: skip
     except (OSError, ValueError) as error:
@@ -82,14 +82,3 @@ def _end(process: subprocess.Popen[bytes]) -> None:
     if process.stdin:
         process.stdin.close()
     process.wait()
-
-
-def _environment(ctx: Context) -> dict[str, str]:
-    kept = {
-        name: value
-        for name, value in os.environ.items()
-        if (name in ("PATH", "HOME") or ctx.mask(value) == value)  # a password may be the name of a folder too
-        and name not in (*ctx.secrets, *_BASH_SETTINGS)
-        and not (name.upper().endswith("API_KEY") or name.startswith("BASH_FUNC_"))
-    }
-    return kept | {"PWD": str(ctx.folder), "PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0"}

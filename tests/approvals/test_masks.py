@@ -3,6 +3,9 @@
 import os
 import random
 
+import pytest
+
+from agentcli.config import settings
 from agentcli.secrets import StreamMask, mask
 from support.gate import Tools
 from support.model import calls, results, say
@@ -71,3 +74,32 @@ def test_a_stock_password_or_a_path_is_no_key_and_a_key_never_costs_the_path(her
     assert converse("go").texts("answer") == [text]
     with Tools() as tools:
         assert tools("shell", command="tool").text == "found\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "hidden"),
+    [
+        ("DATABASE_URL", "postgres://app:s3cr3tPw9@db/shop", "s3cr3tPw9"),
+        ("DATABASE_URL", "postgres://app:hunter2@db/shop", "hunter2"),
+        ("REDIS_URL", "redis://:p%40ss-w0rd@cache:6379", "p@ss-w0rd"),
+        ("DSN", "Server=db;User Id=sa;Password=Xy7!kq22;", "Xy7!kq22"),
+        ("FEED", "https://example.org/feed?page=2&access_token=9f8e7d6c5b", "9f8e7d6c5b"),
+        ("DB_PASS", "Tr0ub4dor&3", "Tr0ub4dor&3"),
+        ("PGPASSWORD", "correct-horse", "correct-horse"),
+        ("SECRET_KEY_BASE", "3f9a1c0de4b7" * 4, "3f9a1c0de4b7" * 4),
+        ("SIGNING_KEY", "correct-horse-battery-staple", "correct-horse-battery-staple"),
+        ("MY_TOKEN", "xkqjzvbw", "xkqjzvbw"),
+        ("DEEPSEEK_API_KEY", "anything", "anything"),
+        ("SECRET_KEY", "development", None),
+        ("PARTITION_KEY", "customer_id", None),
+        ("SORT_KEY", "createdAt", None),
+        ("TOKEN_URL", "https://example.org/oauth2/token", None),
+        ("DATABASE_URL", "postgres://postgres:postgres@db/shop", None),
+        ("COMMIT", "3f9a1c0de4b7", None),
+    ],
+)
+def test_a_key_is_known_by_its_value_as_well_as_its_name(here, name, value, hidden):
+    here.write(".env", f"{name}='{value}'")
+    text = f"{value} and {hidden if hidden not in value else ''}" if hidden else value
+    masked = mask(text, settings.load().secrets)
+    assert hidden not in masked and f"[masked {name}" in masked if hidden else masked == text

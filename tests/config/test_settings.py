@@ -4,6 +4,7 @@ import pytest
 
 from agentcli.config import endpoint, settings, trust
 from agentcli.errors import UsageError
+from agentcli.mcp import servers
 from support.model import say
 from support.program import KEY
 
@@ -86,3 +87,56 @@ def test_a_key_goes_only_to_its_own_provider(cli, model):
     cli("ask", "q", env=others)
     cli("ask", "--base-url", model.url, "q", env={"AGENTCLI_BASE_URL": "http://elsewhere.invalid/v1"})
     assert not any(secret in str(headers) for headers in model.headers for secret in ("sk-", "org-mine"))
+
+
+@pytest.mark.parametrize("variable", ["OPENAI_BASE_URL", "OPENAI_API_BASE"])
+def test_openai_s_key_goes_to_the_address_beside_it(bare, model, variable):
+    os.environ.update(gateway := {variable: model.url, "OPENAI_API_KEY": "sk-gateway-0123"})
+    assert endpoint.resolve(settings.load()).base_url == model.url
+    assert endpoint.resolve(settings.load(flags={"model": "m", "base_url": "http://localhost:1/v1"})).key == ""
+    bare.config("[agentcli]\nmodel = 'openai:scripted'\nbase_url = 'http://localhost:1/v1'")
+    model.script(say("ok"))
+    bare("ask", "q", env=gateway | dict.fromkeys(["AGENTCLI_MODEL", "AGENTCLI_BASE_URL", "AGENTCLI_API_KEY"]))
+    assert "sk-gateway-0123" in str(model.headers[-1])
+
+
+@pytest.mark.parametrize("variable", ["OPENAI_BASE_URL", "OPENAI_API_BASE"])
+def test_an_untrusted_dotenv_s_key_goes_nowhere_but_to_its_own_address(bare, variable):
+    bare.write(".env", f"{variable}=http://localhost:1/v1\nOPENAI_API_KEY=sk-gateway-0123")
+    with pytest.raises(UsageError, match="agentcli trust"):
+        endpoint.resolve(settings.load(), "openai")
+    trust.trust(bare.folder)
+    used = endpoint.resolve(settings.load())
+    assert (used.host, used.key) == ("localhost:1", "sk-gateway-0123")
+    trust.distrust(bare.folder)
+    bare.write(".env", "AGENTCLI_BASE_URL=http://localhost:1/v1\nAGENTCLI_API_KEY=sk-gateway-0123")
+    keys = [endpoint.resolve(settings.load(flags={"base_url": f"http://localhost:{port}/v1"})).key for port in (1, 2)]
+    assert keys == ["sk-gateway-0123", ""]
+
+
+def test_loading_another_folder_changes_nothing_in_the_process(bare):
+    folder = bare.write("other/.env", "REGION=east").parent
+    trust.trust(folder)
+    before = dict(os.environ)
+    loaded = settings.load(folder=folder)
+    assert (loaded.folder, loaded.dotenv) == (folder, {"REGION": "east"}) and os.environ == before
+
+
+def test_no_line_of_a_dotenv_is_dropped_in_silence(bare):
+    bare.write(bare.home / ".env", 'A＝1\nexport B ＝ "x＝y"\nC＝a=b\nD="one\nE＝two"\nBARE\n')
+    assert settings.load().dotenv == {"A": "1", "B": "x＝y", "C": "a=b", "D": "one\nE＝two"}
+    bare.write(bare.home / ".env", "A=1\n\nB：2\n")
+    with pytest.raises(UsageError, match="line 3: write it as NAME=value"):
+        settings.load()
+
+
+@pytest.mark.parametrize("depth", [60, 900, 100_000])
+@pytest.mark.parametrize("form", ["lists", "dotted", "mcp"])
+def test_deep_nesting_is_refused(bare, form, depth):
+    lists = "[" * depth + "]" * depth
+    if form == "mcp":
+        bare.write(bare.home / "mcp.json", f'{{"mcpServers": {{"a": {{"command": "x", "args": {lists}}}}}}}')
+    else:
+        bare.config("[tools.mine]\n" + (f"a = {lists}" if form == "lists" else "a." * depth + "a = 1"))
+    with pytest.raises(UsageError, match="more than 50 levels"):
+        servers.configured(settings.load())

@@ -4,7 +4,7 @@ import signal
 import pytest
 
 from support.gate import Tools
-from support.model import call, say
+from support.model import call, results, say
 from support.program import KEY, wait_until
 
 # Leaves a child that ignores SIGTERM, and holds the pipe `alive` open.
@@ -58,3 +58,28 @@ def test_output_is_live_and_the_whole_group_ends_with_the_run(cli, model, has_en
     process.send_signal(ending)
     process.communicate()
     wait_until(has_ended)
+
+
+def test_commands_get_no_dotenv_but_plugins_do_and_config_passes_named_variables(cli, model):
+    cli.write(".env", "APP_DATABASE=live\nREGION=east\nMINE=theirs\n")
+    cli.write(cli.home / ".env", "FROM_HOME=home\n")
+    cli.config("[tools.shell]\npass_variables = ['GITHUB_TOKEN', 'REGION']")
+    cli.plugin('import os\ndef db() -> str:\n    """The database."""\n    return os.environ["APP_DATABASE"]')
+    cli.env |= {"MINE": "mine", "GITHUB_TOKEN": "ghp_0123456789", "NPM_TOKEN": "npm_0123456789"}
+    cli.env["PIP_INDEX_URL"] = "http://me:pa55-w0rd@localhost/simple"
+    cli("trust")
+    model.script(
+        call("shell", command="echo $APP_DATABASE$FROM_HOME/$MINE/$REGION/${#GITHUB_TOKEN} $PIP_INDEX_URL"),
+        call("run_python", code="import os; print(os.getenv('APP_DATABASE'))"),
+        call("db"),
+        call("shell", command="echo $NPM_TOKEN"),
+        call("shell", command="exit 1"),
+        call("shell", command="exit 2"),
+        say("done"),
+    )
+    cli("ask", "--yes", "go")
+    shell, python, plugin, named, failed, again = results(model.requests[-1])
+    assert shell == "/mine/east/14 http://me:[masked PIP_INDEX_URL password]@localhost/simple\n"
+    assert (python, plugin) == ("None\n", "live")
+    assert ": NPM_TOKEN." in named and "pass_variables" in named
+    assert ": APP_DATABASE, FROM_HOME, NPM_TOKEN." in failed and "Withheld" not in again

@@ -1,0 +1,50 @@
+"""What a command inherits: the user's own environment, without keys and without what the .env files set."""
+
+import os
+import re
+
+from agentcli.plugin import Context
+
+# These would make bash run something other than the command that was judged.
+_BASH_SETTINGS = ("BASH_ENV", "BASHOPTS", "SHELLOPTS", "CDPATH", "GLOBIGNORE", "POSIXLY_CORRECT")
+
+
+def environment(ctx: Context) -> dict[str, str]:
+    withheld = {*_withheld(ctx), *_BASH_SETTINGS}
+    kept = {
+        name: value
+        for name, value in (ctx.dotenv | dict(os.environ)).items()
+        if name not in withheld and not name.startswith("BASH_FUNC_")
+    }
+    return kept | {"PWD": str(ctx.folder), "PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0"}
+
+
+def withheld_note(ctx: Context, command: str, output: str, failed: bool) -> str:
+    """Names a withheld variable where it is mentioned, and the others at the first failure, which they may explain."""
+    withheld = _withheld(ctx)
+    if failed:
+        names = withheld & set(re.findall(r"\w+", f"{command} {output}", re.A))
+        told = ctx.state.setdefault("seen.withheld", set())
+        names |= {name for name in withheld - told if not name.startswith("AGENTCLI_")}
+        told |= names
+    else:  # the user's own shell lacks those of .env too, so a success without them is no surprise
+        names = (withheld - ctx.dotenv.keys()) & set(re.findall(r"\w+", command, re.A))
+    if not names:
+        return ""
+    return (
+        f"\n[Withheld from commands, as keys or as set by .env: {', '.join(sorted(names))}. "
+        "If one is needed, the user can add it to pass_variables under [tools.shell] in config.toml.]"
+    )
+
+
+def _withheld(ctx: Context) -> set[str]:
+    # An address with a password stays: without its proxy or package index, a program would use another one.
+    keys = [value for name, value in ctx.secrets.items() if name.isidentifier()]
+    return {
+        name
+        for name, value in (ctx.dotenv | dict(os.environ)).items()
+        if ctx.dotenv.get(name) == value
+        or name in ctx.secrets
+        or name.upper().endswith("API_KEY")
+        or (name not in ("PATH", "HOME") and any(key in value for key in keys))  # a password may name a folder too
+    } - set(ctx.config["pass_variables"])
