@@ -22,6 +22,10 @@ class Format(NamedTuple):
     if_damaged: str  # the remedy, as a sentence
 
 
+class DiskFull(AgentError):
+    """A write failed, and what was stored before is safe."""
+
+
 class Database:
     """Opens on first use, and is created by the first write. Any thread may use it. A path of None is memory."""
 
@@ -41,16 +45,41 @@ class Database:
         """Commits on leaving, or changes nothing."""
         with self.using() as connection, connection:
             connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            # Only a write upgrades a file, so an older agentcli can go on reading one that was just looked at.
+            if write and connection.execute("PRAGMA user_version").fetchone()[0] < self._format.version:
+                connection.execute(f"PRAGMA user_version = {self._format.version}")
             yield connection
 
     @contextmanager
     def using(self) -> Iterator[sqlite3.Connection]:
         with self._guard:
+            is_temporary = False
             try:
-                self._connection = self._connection or self._connect()
+                if self._connection is None:
+                    try:
+                        self._connection = self._connect()
+                    except sqlite3.OperationalError as error:
+                        if is_busy(error) or not self.path:
+                            raise
+                        self._connection, is_temporary = self._connect_without_side_files(self.path), True
                 yield self._connection
             except sqlite3.DatabaseError as error:
                 raise self._explained(error) from None
+            finally:
+                if is_temporary:  # it keeps other processes out, or does not see their changes
+                    self.close()
+
+    @contextmanager
+    def in_place(self) -> Iterator[None]:
+        """For deleting on a full disk. The journal is in memory, so a crash during a commit could damage the file."""
+        with self.using() as connection:
+            connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # stops VACUUM, which would put every page at risk
+            connection.executescript("PRAGMA cache_spill = OFF; PRAGMA journal_mode = MEMORY")
+            try:
+                yield
+            finally:
+                connection.execute("PRAGMA journal_mode = WAL")
+                self.close()
 
     def damaged(self, cause: object) -> AgentError:
         return AgentError(f"{self.path} is damaged ({cause}). {self._format.if_damaged}")
@@ -61,13 +90,25 @@ class Database:
                 self._connection.close()
                 self._connection = None
 
-    def _connect(self) -> sqlite3.Connection:
+    def _connect_without_side_files(self, path: Path) -> sqlite3.Connection:
+        """Even reading a WAL file makes two files beside it, which a full disk or a read-only folder does not allow."""
+        if os.access(path, os.W_OK) and os.access(path.parent, os.W_OK):
+            with suppress(sqlite3.OperationalError):
+                return self._connect(exclusive=True)
+        if Path(f"{path}-wal").exists():  # left by a crash, and holding the newest rows
+            return self._connect(f"mode=ro&vfs={'win32' if os.name == 'nt' else 'unix'}-none", exclusive=True)
+        return self._connect("immutable=1")
+
+    def _connect(self, options: str = "", exclusive: bool = False) -> sqlite3.Connection:
         if self.path:
             create_private(self.path)  # SQLite gives the side files the same mode
+        address = f"{self.path.absolute().as_uri()}?{options}" if self.path else ":memory:"
         connection = sqlite3.connect(
-            self.path or ":memory:", timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            address, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
         )
         try:
+            if exclusive:  # the WAL's index is then kept in memory
+                connection.execute("PRAGMA locking_mode = EXCLUSIVE")
             if self._is_blank(connection):
                 self._create(connection)
             connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
@@ -115,7 +156,7 @@ class Database:
         if is_busy(error):
             return AgentError(f"Another program has kept {self.path} locked for a minute. Close it and try again.")
         if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-            return AgentError(
+            return DiskFull(
                 f"Cannot write {self.path} ({error}). The disk may be full: free some space and try again. "
                 "What was stored before is safe."
             )

@@ -61,6 +61,18 @@ class Gate:
             if (await self._ask(name, args, verdict, preview, False, emit)).choice == "always" and verdict.always:
                 self._granted.add((name, pattern))
 
+    async def check_attachment(self, name: str, emit: Emit) -> str | None:
+        """The path to attach for an @path, or None. It is judged as `read_file` is, but may lie outside the folder."""
+        place, call = Place.of(self._folder, name), ("read_file", Traits(reads=("path",)), {"path": name})
+        reason = self._policy.unreadable(place, outside_too=not place.written.is_relative_to(self._folder))
+        try:
+            await self._judge(*call)
+            name = (await self.check(*call, emit))["path"] if reason else name
+        except Refused:
+            emit(Notice(f"Not attached: {reason or f'a deny rule covers {name}'}.", warning=True))
+            return None
+        return name
+
     def may_read(self, path: Path, outside_too: bool = False) -> bool:
         """Whether a tool may read a file that it came upon, in the working folder or in one that was approved."""
         place = Place.of(self._folder, os.fspath(path))

@@ -36,18 +36,21 @@ def ask(
     """
     import asyncio
 
-    from agentcli.repl.attachments import attach
+    from agentcli.repl.attachments import with_attachments
     from agentcli.repl.driver import drive, view_for
 
     runtime = flags.runtime(may_ask=True, dry_run=dry_run, schema=schema)
-    text, images = attach(_decoded(" ".join(question or ())), runtime.settings.folder)
-    text = "\n\n".join(filter(None, [text.strip(), "" if no_stdin else _piped_input()]))
-    if not text and not images:
+    typed, piped = _decoded(" ".join(question or ())).strip(), "" if no_stdin else _piped_input()
+    if not typed and not piped:
         raise UsageError('There is no question. Give one, as in: agentcli ask "What is 2 + 2?"')
+
+    events = with_attachments(
+        runtime, typed, lambda files, images: runtime.turn("\n\n".join(filter(None, [typed + files, piped])), images)
+    )
 
     async def run() -> int:
         async with runtime:
-            return await drive(runtime.turn(text, images), view_for(runtime.settings, json=json, quiet=quiet))
+            return await drive(events, view_for(runtime.settings, json=json, quiet=quiet))
 
     # Not asyncio.run, which would wait for threads that an abandoned call still holds.
     raise typer.Exit(asyncio.new_event_loop().run_until_complete(run()))

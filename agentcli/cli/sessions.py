@@ -1,12 +1,13 @@
 """`agentcli sessions`. None of it needs a model or imports LangChain."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from agentcli import streams
-from agentcli.errors import UsageError
+from agentcli.errors import AgentError, UsageError
 
 if TYPE_CHECKING:
     from agentcli.sessions.session import Session
@@ -98,7 +99,25 @@ def delete(names: Annotated[list[str], typer.Argument(metavar="NAME...")]) -> No
 
     Example: agentcli sessions delete trip
     """
-    _store().delete(*names)
+    from agentcli.database import DiskFull
+    from agentcli.repl.history import forget
+
+    store = _store()
+    questions: dict[str, list[str]] = {}
+    for name in {" ".join(name.split()) for name in names} & set(store.names()):
+        questions[name] = []
+        with suppress(AgentError):  # a damaged session can still be deleted
+            questions[name] = [each.text for each in store.open(name, Path()).messages if each.role == "user"]
+    try:
+        store.delete(*names)
+    except DiskFull:
+        if not questions.keys() <= set(store.names()):
+            raise
+        with store.database.in_place():
+            store.delete(*names)
+    finally:
+        for name in questions.keys() - set(store.names()):
+            forget(name, questions[name])
     print(f"Deleted: {', '.join(names)}", file=streams.claim().out)
 
 

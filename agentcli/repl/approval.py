@@ -9,7 +9,6 @@ from typing import Literal
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.input import Input
-from prompt_toolkit.input.typeahead import clear_typeahead
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 from rich.segment import Segment
@@ -21,7 +20,7 @@ from agentcli.render.displays import display_lines
 from agentcli.render.lines import Line, chop, indent, split, text_lines
 from agentcli.render.terminal import Terminal
 from agentcli.render.text import revealed
-from agentcli.repl.questions import terminal_session
+from agentcli.repl.questions import set_aside, terminal_session
 
 _QUIET_SECONDS = 0.3  # longer than the gap between two keys of someone who is typing
 _CHOICES: dict[str, Literal["once", "always", "edit"]] = {
@@ -57,12 +56,11 @@ async def ask(event: Approval) -> Decision:
 
 
 async def _until_quiet(keyboard: Input) -> None:
-    """Drops keys until they pause, so that the end of a sentence or of a paste cannot be taken for an answer."""
-    clear_typeahead(keyboard)
+    """Sets keys aside until they pause, so that the end of a sentence or of a paste is not taken for an answer."""
     with keyboard.raw_mode():
         while True:
             await asyncio.sleep(_QUIET_SECONDS)
-            if not (keys := keyboard.read_keys()):
+            if not (keys := set_aside(keyboard)):
                 return
             if any(key.key == Keys.ControlC for key in keys):
                 raise KeyboardInterrupt

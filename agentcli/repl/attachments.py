@@ -1,12 +1,23 @@
-"""`@path` in a message attaches that text file or image."""
+"""`@path` in a message attaches that text file or image, once the gate has let it through. A message may quote a
+stranger's text, so an @path is no proof that the user wants the file sent."""
+
+from __future__ import annotations
 
 import base64
 import os
 import re
+from collections.abc import AsyncGenerator, Callable, Iterable
+from contextlib import aclosing
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from agentcli.errors import UsageError
+from agentcli.events import Done, Event, Failure, Notice
+from agentcli.plugin import resolve_path
 from agentcli.text import read_text
+
+if TYPE_CHECKING:
+    from agentcli.runtime import Runtime
 
 LARGEST_TEXT = 1_000_000  # bytes
 LARGEST_IMAGE = 10_000_000
@@ -22,10 +33,39 @@ _PATH_END = re.compile(
 _IMAGES = {rb"\x89PNG\r\n": "png", rb"\xff\xd8\xff": "jpeg", rb"GIF8[79]a": "gif", rb"(?s)RIFF....WEBP": "webp"}
 
 
-def attach(text: str, folder: Path) -> tuple[str, list[str]]:
-    """The message with its text files after it, and its images as data URLs. An @word that names no file is left."""
-    parts, images = [text], []
-    for path, name in _mentions(text, folder).items():
+async def with_attachments(
+    runtime: Runtime, typed: str, start_turn: Callable[[str, list[str]], AsyncGenerator[Event, None]]
+) -> AsyncGenerator[Event, None]:
+    """The events of attaching the @paths in `typed`, then of the turn, which gets what `read_files` gives."""
+    folder = runtime.settings.folder
+    attached: tuple[str, list[str]] = "", []
+
+    async def attach(turn: Any) -> None:
+        nonlocal attached
+        allowed = [path for name in names if (path := await runtime.gate.check_attachment(name, turn.emit))]
+        attached = read_files(allowed, folder)
+        for name in allowed:  # a warning shows even with --quiet
+            turn.emit(Notice(f"Attached {name}", warning=not runtime.gate.may_read(resolve_path(folder, name))))
+
+    if names := mentioned(typed, folder):
+        failed = False
+        async with aclosing(runtime.stream(attach)) as events:
+            async for event in events:
+                failed |= isinstance(event, Failure)
+                if failed or not isinstance(event, Done):
+                    yield event
+        if failed:
+            return
+    async with aclosing(start_turn(*attached)) as events:
+        async for event in events:
+            yield event
+
+
+def read_files(names: Iterable[str], folder: Path) -> tuple[str, list[str]]:
+    """The text to add to the message, and the images as data URLs."""
+    parts, images = [""], []
+    for name in names:
+        path = resolve_path(folder, name)
         try:
             size = path.stat().st_size
             with path.open("rb") as file:
@@ -48,11 +88,7 @@ def attach(text: str, folder: Path) -> tuple[str, list[str]]:
 
 
 def mentioned(text: str, folder: Path) -> list[str]:
-    """The names of the files that `attach` takes."""
-    return list(_mentions(text, folder).values())
-
-
-def _mentions(text: str, folder: Path) -> dict[Path, str]:
+    """The files that the text names. An @word that names no file is ordinary text."""
     found: dict[Path, str] = {}
     seen = set()
     for mention in _MENTION.finditer(text):
@@ -66,4 +102,4 @@ def _mentions(text: str, folder: Path) -> dict[Path, str]:
             if "\0" not in name and os.path.isfile(path := os.path.join(folder, os.path.expanduser(name))):
                 found.setdefault(Path(path).resolve(), name)
                 break
-    return found
+    return list(found.values())

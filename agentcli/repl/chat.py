@@ -63,8 +63,14 @@ class Chat:
             return 1
         return self._code
 
-    async def send(self, text: str, images: Sequence[str] = ()) -> int:
-        code = await self.run(self.runtime.turn(text, images))
+    async def send(self, text: str, mentions: str = "") -> int:
+        """Attaches the @paths in `mentions`."""
+        from agentcli.repl.attachments import with_attachments
+
+        turn = self.runtime.turn
+        code = await self.run(
+            with_attachments(self.runtime, mentions, lambda files, images: turn(text + files, images))
+        )
         if self.runtime.team.planning and not code:
             await commands.load("agents:offer")(self)
         return code
@@ -88,13 +94,7 @@ class Chat:
 
     async def send_with_files(self, text: str, also_in: str = "") -> None:
         """Attaches the @paths that were typed in this entry, and those in `also_in`."""
-        from agentcli.repl.attachments import attach, mentioned
-
-        folder, typed = self.runtime.settings.folder, f"{self._typed}\n{also_in}"
-        with_files, images = attach(typed, folder)
-        if names := mentioned(typed, folder):
-            self.say(f"Attached {', '.join(names)}")
-        await self.send(text + with_files[len(typed) :], images)
+        await self.send(text, f"{self._typed}\n{also_in}")
 
     def _find_commands(self) -> None:
         """No file takes the name of a built-in command."""

@@ -18,6 +18,7 @@ def is_needed() -> bool:
 class PlainPrompt:
     def __init__(self, keyboard: TextIO) -> None:
         self._keyboard = keyboard
+        self._ahead = ""  # typed during a turn, and set aside by a question
 
     async def read(self, once_shown: Callable[[], None]) -> tuple[str, str]:
         """As `Prompt.read`. A backslash at a line's end continues the message."""
@@ -30,13 +31,21 @@ class PlainPrompt:
         with on_interrupt(start_again):
             _write("> ")
             once_shown()
-            while line := await in_thread(self._keyboard.readline):
+            while line := await self._line():
                 lines.append(printable(line).removesuffix("\n").removesuffix("\\"))
                 if not line.endswith("\\\n"):
                     return "\n".join(lines), "\n".join(lines)
                 _write("  ")
         _write("\n")
         raise EOFError
+
+    async def _line(self) -> str:
+        from agentcli.repl.questions import take_typed_ahead
+
+        self._ahead += "".join(key.data for key in take_typed_ahead()).replace("\r", "\n")
+        start, end, self._ahead = self._ahead.partition("\n")
+        _write(printable(start) + end)
+        return start + (end or await in_thread(self._keyboard.readline))
 
     def away(self) -> AbstractContextManager[None]:
         return nullcontext()

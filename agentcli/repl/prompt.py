@@ -13,17 +13,18 @@ from prompt_toolkit.completion import CompleteEvent, get_common_complete_suffix
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.input import create_input
+from prompt_toolkit.input.typeahead import store_typeahead
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.output import create_output
 from prompt_toolkit.styles import Style
 
-from agentcli.config import paths
 from agentcli.render import wording
 from agentcli.render.text import one_line, printable
 from agentcli.render.views import remarks
 from agentcli.repl.completion import ChatCompleter, can_complete
 from agentcli.repl.history import PromptHistory
+from agentcli.repl.questions import take_typed_ahead
 from agentcli.secrets import mask
 
 if TYPE_CHECKING:
@@ -54,8 +55,8 @@ class Prompt:
         self._pastes: dict[str, str] = {}  # by the label that stands for each in the line
         runtime = chat.runtime
         history = PromptHistory(
-            paths.data_folder() / "prompts.jsonl",
             lambda text: mask(self._expanded(text), runtime.settings.secrets),
+            lambda: chat.runtime.session.name,
             save=not runtime.options.no_save,
         )
         self._session: PromptSession[str] = PromptSession(
@@ -83,6 +84,7 @@ class Prompt:
         def shown(_app: object) -> None:
             once_shown()
 
+        store_typeahead(self._session.input, take_typed_ahead())
         self._session.app.after_render += shown
         try:
             typed = await self._session.prompt_async(bottom_toolbar=self._status(), set_exception_handler=False)

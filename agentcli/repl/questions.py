@@ -2,14 +2,17 @@
 
 import asyncio
 import os
+import select
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.application.current import AppSession, create_app_session
-from prompt_toolkit.input import create_input
-from prompt_toolkit.input.typeahead import clear_typeahead
+from prompt_toolkit.input import Input, create_input
+from prompt_toolkit.input.typeahead import get_typeahead
+from prompt_toolkit.key_binding import KeyPress
+from prompt_toolkit.keys import Keys
 from prompt_toolkit.output import create_output
 
 from agentcli import streams
@@ -17,30 +20,41 @@ from agentcli.errors import AgentError
 from agentcli.render.text import printable
 
 _ANSWERS = {"y": True, "yes": True, "是": True, "n": False, "no": False, "否": False}
+_typed_ahead: list[KeyPress] = []  # one list, as there is one keyboard
+
+
+def set_aside(keyboard: Input) -> list[KeyPress]:
+    """Takes the keys that wait to be read, and keeps them for the chat's next prompt."""
+    keys = get_typeahead(keyboard)
+    with keyboard.raw_mode():
+        keys += keyboard.read_keys()
+        while os.name != "nt" and not keyboard.closed and select.select([keyboard.fileno()], [], [], 0)[0]:
+            keys += keyboard.read_keys()
+    _typed_ahead.extend(key for key in keys if key.key not in (Keys.CPRResponse, Keys.ControlC))
+    return keys
+
+
+def take_typed_ahead() -> list[KeyPress]:
+    keys, _typed_ahead[:] = _typed_ahead[:], []
+    return keys
 
 
 @contextmanager
 def terminal_session() -> Iterator[AppSession]:
-    """Inside it, prompts use the terminal. Keys typed ahead are dropped, so they cannot answer an unseen question."""
+    """Inside it, prompts use the terminal. Keys typed ahead are set aside, so they answer no unseen question."""
     fd = streams.open_terminal()
     if fd is None:
         raise AgentError("There is no terminal to ask on. Run this in one, or pass --yes.")
     with ExitStack() as stack:
         stack.callback(os.close, fd)
         if sys.platform == "win32":
-            import msvcrt
-
-            while msvcrt.kbhit():
-                msvcrt.getwch()
             keys, screen = create_input(always_prefer_tty=True), create_output(streams.claim().err)
         else:
-            import termios
-
-            termios.tcflush(fd, termios.TCIFLUSH)
             encoding = streams.encoding_of(fd)
-            keys = create_input(stack.enter_context(open(fd, encoding=encoding, closefd=False)))
+            keys = create_input(stack.enter_context(open(fd, encoding=encoding, errors="replace", closefd=False)))
             screen = create_output(stack.enter_context(open(fd, "w", 1, encoding, "replace", closefd=False)))
-        clear_typeahead(keys)
+        set_aside(keys)
+        stack.callback(lambda: _typed_ahead.extend(get_typeahead(keys)))  # what came right behind the answer
         yield stack.enter_context(create_app_session(keys, screen))
 
 

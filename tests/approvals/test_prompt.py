@@ -2,6 +2,8 @@
 
 import threading
 
+import pytest
+
 from support.model import call, calls, results, say
 from support.program import wait_until
 
@@ -96,3 +98,21 @@ def test_ctrl_d_refuses_and_ctrl_c_ends_the_turn_but_not_the_chat(cli, model):
     terminal.expect("finished")
     assert [path.name for path in cli.folder.iterdir()] == ["later"]
     assert "far away" not in str(model.requests)
+
+
+@pytest.mark.parametrize("term", ["xterm-256color", "dumb"])
+def test_what_is_typed_during_a_turn_outlasts_an_approval(cli, model, term):
+    typed = threading.Event()
+    model.script([typed, *call("shell", command="touch made")], say("first"), say("second"), say("third"))
+    terminal = cli.terminal("chat", env={"TERM": term}, rows=60)
+    terminal.expect(">")
+    terminal.send("go\r")
+    wait_until(lambda: terminal.read() or model.requests)
+    terminal.send("y 然后呢\rhalf a")
+    typed.set()
+    answer(terminal, 1, "n\r")
+    terminal.expect("> half a")
+    terminal.send(" line\r")
+    terminal.expect("third")
+    assert [request["messages"][-1]["content"] for request in model.requests[2:]] == ["y 然后呢", "half a line"]
+    assert not (cli.folder / "made").exists()

@@ -1,8 +1,12 @@
 """Running in a folder that someone else wrote."""
 
 import os
+import shutil
+import time
 
-from agentcli.config import endpoint, settings
+import pytest
+
+from agentcli.config import endpoint, settings, trust
 from support.model import ScriptedModel, say
 
 PLUGIN = 'open("ran", "w").close()\ndef theirs() -> str:\n    """Their tool."""\n    return ""\n'
@@ -68,3 +72,19 @@ def test_an_untrusted_dotenv_only_supplies_a_missing_key_for_a_chosen_provider(h
     os.environ["DEEPSEEK_API_KEY"] = "sk-mine-012345"
     assert endpoint.resolve(settings.load(), "deepseek").key == "sk-mine-012345"
     assert "QWEN_API_KEY" not in os.environ
+
+
+@pytest.mark.parametrize("mark", ["new", "old", "old, and used since"])
+def test_trust_outlasts_changes_but_not_the_folder(here, mark):
+    folder = here.write("project/a.txt", "").parent
+    trust.trust(folder)
+    if mark != "new":
+        next((here.home / "trusted").iterdir()).write_bytes(os.fsencode(folder))
+    here.write("project/b.txt", "")
+    assert mark == "old" or trust.is_trusted(folder)
+    shutil.rmtree(folder)
+    time.sleep(0.02)  # a tick of the file system's clock
+    folder.mkdir()
+    assert not trust.is_trusted(folder)
+    trust.trust(folder)
+    assert trust.is_trusted(folder)
