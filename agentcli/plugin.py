@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
 from agentcli.events import Chart, Checklist, Code, Diff, Display, Table
+from agentcli.processes import end_tree, supervised
 
 if TYPE_CHECKING:
     import httpx2
 
 __all__ = [
     "Chart", "Checklist", "Code", "Context", "Diff", "Display", "Excerpt", "Findings", "Refused", "Result", "Table",
-    "ToolError", "agent", "decode", "encode_like", "http_client", "tool",
+    "ToolError", "agent", "decode", "encode_like", "end_tree", "http_client", "supervised", "tool",
 ]  # fmt: skip
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from agentcli import __version__, streams
+from agentcli import __version__, shutdown, streams
 from agentcli.errors import AgentError
 
 # Command name: its function, or its group's `typer.Typer`, in this package.
@@ -49,6 +49,7 @@ def build_app(names: list[str]) -> typer.Typer:
 def run() -> int:
     """The exit code. All output has been flushed."""
     gc.set_threshold(50_000, 20, 100)  # imports make many objects and little garbage
+    shutdown.guard()
     code = 0
     if isinstance(sys.stdout, io.TextIOWrapper):  # as streams.claim() has it, for the commands that just print
         sys.stdout.reconfigure(encoding=streams.encoding_of(1), errors="replace")
@@ -66,15 +67,14 @@ def run() -> int:
 
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         code = error.exit_code if isinstance(error, AgentError) else 1
-    _finish()
+    shutdown.finish(hurried=code == 130)
+    _flush()
     return code
 
 
-def _finish() -> None:
-    import atexit
+def _flush() -> None:
     from contextlib import suppress
 
-    atexit._run_exitfuncs()
     claimed = streams.claim() if streams.claim.cache_info().currsize else ()
     for stream in (*claimed, sys.stdout, sys.stderr):
         with suppress(OSError, ValueError):

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import os
 import shutil
-import sys
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import Any
 
 import httpx2
@@ -20,6 +18,7 @@ from mcp.shared.exceptions import ConnectionClosedError
 from agentcli.errors import AgentError
 from agentcli.mcp.servers import Server
 from agentcli.network import proxy_for
+from agentcli.processes import supervised
 
 _LARGEST_EVENT = 100_000_000
 # The SDK passes on little more than PATH and HOME, which keeps keys from a server. npx and uvx also need these.
@@ -61,9 +60,7 @@ class Stdio:
         if not (program := shutil.which(command, path=env.get("PATH"))):
             remedy = 'Put its arguments in "args".' if " " in server.command else "Install it, or give its full path."
             raise AgentError(f"the command '{server.command}' was not found. {remedy}")
-        words = [program, *server.args]
-        if sys.platform != "win32":  # there, the SDK's job object does the keeper's work
-            words = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py")), *words]
+        words = supervised([program, *server.args], grace=1, has_input=True)  # on Windows, the SDK has a job object
         return StdioServerParameters(command=words[0], args=words[1:], env=env, cwd=server.cwd)
 
 

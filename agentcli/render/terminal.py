@@ -14,7 +14,7 @@ from typing import Any, TextIO
 
 from rich.console import Console
 
-from agentcli import streams
+from agentcli import shutdown, streams
 from agentcli.render.codes import WRAP_OFF, WRAP_ON, Codes
 from agentcli.render.lines import Line, chop
 
@@ -75,6 +75,7 @@ class Terminal:
 
     def guard(self) -> None:
         """Until `unguard`, the terminal is released before a signal stops or ends the process."""
+        shutdown.terminal_restorers.add(self.release)
         if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
             fatal = (signal.SIGTSTP, signal.SIGTERM, signal.SIGQUIT)
             self._handled = [number for number in fatal if signal.getsignal(number) == signal.SIG_DFL]
@@ -82,6 +83,7 @@ class Terminal:
                 signal.signal(number, self._on_signal)
 
     def unguard(self) -> None:
+        shutdown.terminal_restorers.discard(self.release)
         while self._handled:
             signal.signal(self._handled.pop(), signal.SIG_DFL)
 

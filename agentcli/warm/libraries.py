@@ -10,7 +10,7 @@ _MODULES = (
     "agentcli.cli.main", "typer._click.decorators", "chardet", "dotenv", "platformdirs",
     "httpcore2", "anyio._backends._asyncio", "langchain_core.tracers.context", "langchain_core.tracers.run_collector",
     "langchain_core.tracers.stdout", "langchain_core.messages.block_translators.langchain_v0", "genai_prices.data",
-    "agentcli.mcp.convert",
+    "agentcli.mcp.convert", "ctypes",
 )  # fmt: skip
 
 

@@ -3,21 +3,15 @@
 import errno
 import math
 import os
-import signal
 import subprocess
-import sys
 import threading
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
-from agentcli.plugin import Context, ToolError
+from agentcli.plugin import Context, ToolError, end_tree, supervised
 
 from .environment import environment, withheld_note
 from .output import Output
-
-# Standard input is a pipe that only agentcli holds open. A watcher ends the group when it closes, which it does
-# however agentcli exits; the program itself gets no input.
-_WATCHED = 'exec 3<&0 </dev/null; ( trap "" TERM; (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & ); exec "$@" 3<&-'
 
 
 def run(command: list[str], timeout: float, ctx: Context) -> str:
@@ -40,7 +34,7 @@ def run(command: list[str], timeout: float, ctx: Context) -> str:
             code = process.poll()
         finally:
             _end(process)
-        reader.join(2)  # a process that left the group may hold the pipe for ever
+        reader.join(2)  # a daemon that it started may hold the pipe for ever
     text = output.text()
     note = withheld_note(ctx, command[-1], text, failed=code != 0)
     if code == 0:
@@ -60,8 +54,7 @@ def _start(command: list[str], descriptors: tuple[int, ...], ctx: Context) -> su
         raise ToolError("Cancelled before it started.")
     try:
         return subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHED, "sh", *command] if posix else command,
-            cwd=ctx.folder, env=environment(ctx), start_new_session=posix, pass_fds=descriptors,
+            supervised(command), cwd=ctx.folder, env=environment(ctx), start_new_session=posix, pass_fds=descriptors,
             stdin=subprocess.PIPE if posix else subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
         )  # fmt: skip
     except (OSError, ValueError) as error:
@@ -70,15 +63,9 @@ def _start(command: list[str], descriptors: tuple[int, ...], ctx: Context) -> su
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, check=False)
-    else:
-        if process.poll() is None:
-            with suppress(OSError, subprocess.TimeoutExpired):  # a moment to remove lock files and the like
-                os.killpg(process.pid, signal.SIGTERM)
-                process.wait(0.2)
-        with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
     if process.stdin:
+        process.terminate()  # the supervisor ends the rest
         process.stdin.close()
+    else:
+        end_tree(process.pid)
     process.wait()

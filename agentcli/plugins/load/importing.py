@@ -14,11 +14,12 @@ from types import ModuleType
 from agentcli.events import Json
 from agentcli.plugins.describe.collect import Undescribable, collect, define
 from agentcli.plugins.describe.definition import Action, Definition
-from agentcli.plugins.load.namespace import PLUGIN_PACKAGE, Namespace
+from agentcli.plugins.load.namespace import Namespace
 from agentcli.plugins.load.reads import files_read
 from agentcli.plugins.run.call import Call
 from agentcli.plugins.run.capture import captured
 from agentcli.plugins.run.failures import Unloadable, author_line, is_editable, reason
+from agentcli.shutdown import PLUGIN_PACKAGE
 
 # Modules that plugins brought in from outside their folders, and that someone may edit: name -> (file, its state).
 _outside: dict[str, tuple[str, tuple[int, int] | None]] = {}

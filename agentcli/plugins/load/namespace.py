@@ -19,7 +19,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-PLUGIN_PACKAGE = "plugins_"  # begins the name of each package that stands for a folder
+from agentcli.shutdown import PLUGIN_PACKAGE, flush_files
+
 _numbers = itertools.count(1)
 
 
@@ -47,6 +48,8 @@ class Namespace:
 
     def close(self) -> None:
         """Lets go of its modules, as a server makes a namespace for each conversation."""
+        if self._versions:
+            flush_files()
         with self._lock:
             sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not self]
             for name in [name for name in list(sys.modules) if name.partition(".")[0] == self.name]:
@@ -89,6 +92,7 @@ class Namespace:
         full = f"{self.name}.{unit}"
         old_modules, old_files = {}, {}
         if unit in self._versions:
+            flush_files()
             old_modules = {key: sys.modules.pop(key) for key in list(sys.modules) if f"{key}.".startswith(f"{full}.")}
             old_files = {path: self._files.pop(path) for path in self._files_of(unit, self._files)}
         vars(self._package).pop(unit, None)

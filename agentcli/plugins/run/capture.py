@@ -19,7 +19,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from agentcli import shutdown
 from agentcli.plugins.run.call import CURRENT, Call, current
+from agentcli.processes import end_tree_soon
 
 _NO_INPUT = "a tool cannot read the terminal: take the value as a parameter, or from the environment"
 _running: list[Call] = []
@@ -37,7 +39,8 @@ def captured(call: Call) -> Iterator[None]:
         _folder[:] = [os.getcwd()]
     _running.append(call)
     try:
-        yield
+        with shutdown.plugin_code(call.tool):
+            yield
     finally:
         while call.at_end:
             call.at_end.pop()()
@@ -145,6 +148,11 @@ def _patch_once() -> None:
 
     @functools.wraps(popen)
     def start_process(self: Any, *args: Any, **options: Any) -> None:
+        start_captured(self, *args, **options)
+        if call := current():
+            call.when_abandoned(lambda: end_tree_soon(self.pid) if self.returncode is None else None)
+
+    def start_captured(self: Any, *args: Any, **options: Any) -> None:
         call = current()
         if not call or len(args) > 3:  # the streams were given by position
             return popen(self, *args, **options)

@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
+from agentcli import shutdown
 from agentcli.plugins.run.call import Call
 
 _PATIENCE_SECONDS = 0.25
@@ -22,7 +23,7 @@ class _Loop:
         threading.Thread(target=self._run, name="tool-loop", daemon=True).start()
 
     def _run(self) -> None:
-        vars(threading.current_thread()).pop("agentcli_call", None)
+        shutdown.act_as_main_thread()
         while True:
             with suppress(SystemExit, KeyboardInterrupt):  # raised in a task that a tool started
                 self.loop.run_forever()

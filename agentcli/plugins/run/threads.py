@@ -11,6 +11,7 @@ from concurrent.futures import Future
 from types import FrameType
 from typing import Any, TypeVar
 
+from agentcli import shutdown
 from agentcli.plugins.run.call import Call
 
 T = TypeVar("T")
@@ -64,6 +65,7 @@ async def in_thread(call: Call, job: Callable[[], T]) -> T:
 
 
 def _serve(number: int, inbox: _Inbox) -> None:
+    shutdown.act_as_main_thread()
     while True:
         job, future = inbox.get()
         settle: Callable[[Any], None]

@@ -1,15 +1,13 @@
 """The pipes between agentcli and a worker. A message is (the call's number, its kind, a value).
 
-To the worker go "load", "perform", "reset", "cancel" and "reply". Back come "write", "ask" and, last, "reply".
+To the worker go "load", "perform", "reset", "cancel", "reply" and "exit".
+Back come "write", "ask" and, last, "reply".
 Pickle is safe here, as a worker runs the user's own code with the user's rights.
 """
 
 from __future__ import annotations
 
-import os
 import pickle
-import signal
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -57,12 +55,3 @@ def settled(reply: Any) -> Any:
     if isinstance(reply, ToolError):
         raise reply
     return reply
-
-
-def kill_group(pid: int) -> None:
-    """Ends a process that leads its own group, and what it has started."""
-    with suppress(OSError):
-        if sys.platform == "win32":
-            os.kill(pid, signal.SIGTERM)
-        else:
-            os.killpg(pid, signal.SIGKILL)

@@ -14,6 +14,7 @@ from agentcli.events import Code
 from agentcli.plugin import Context, ToolError
 from agentcli.plugins.load.contents import digest
 from agentcli.plugins.run.call import Call
+from agentcli.processes import end_tree_soon
 from agentcli.saving import make_private
 
 _KEYS = ("dependencies", "requires-python", "tool")
@@ -68,7 +69,6 @@ class Environment:
 
         from uv import find_uv_bin
 
-        from agentcli.plugins.worker.channel import kill_group
         from agentcli.plugins.worker.mirror import mirror_settings
 
         shutil.rmtree(self._folder, ignore_errors=True)  # what a failed build, or a Python since removed, has left
@@ -85,7 +85,7 @@ class Environment:
                 command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, cwd=beside,
                 env=os.environ | variables, encoding="utf-8", errors="replace", start_new_session=True,
             ) as uv:  # fmt: skip
-                call.when_abandoned(lambda: kill_group(uv.pid) if uv.returncode is None else None)
+                call.when_abandoned(lambda: end_tree_soon(uv.pid) if uv.returncode is None else None)
                 said = ""
                 for line in uv.stdout or ():
                     call.write(line)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import functools
 import itertools
 import os
@@ -17,9 +18,11 @@ from agentcli.events import Json
 from agentcli.plugin import Context, ToolError
 from agentcli.plugins.run.call import Call
 from agentcli.plugins.run.capture import pump
-from agentcli.plugins.worker.channel import Channel, attempt, kill_group, settled
+from agentcli.plugins.worker.channel import Channel, attempt, settled
+from agentcli.processes import end_tree, end_tree_soon, supervised
 
 _MAIN = os.path.join(os.path.dirname(__file__), "main.py")
+_GRACE_SECONDS = 1.0  # for a worker that is told to stop, to write its files
 _Inbox = queue.SimpleQueue[tuple[str, Any]]
 
 
@@ -35,7 +38,8 @@ class Process:
         try:
             # In a session of its own, so that Ctrl-C reaches it only as an abandoned call.
             self._process = subprocess.Popen(
-                [python, _MAIN, folder, *paths], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=theirs,
+                supervised([python, _MAIN, folder, *paths], _GRACE_SECONDS, has_input=True),
+                stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=theirs,
                 env=self._environment(), start_new_session=True,
             )  # fmt: skip
         except OSError as error:
@@ -46,6 +50,7 @@ class Process:
         assert self._process.stdout and self._process.stdin
         self._channel = Channel(self._process.stdout, self._process.stdin)
         self._output = pump(ours, self._show)
+        atexit.register(self._finish)
         threading.Thread(target=self._read, daemon=True).start()
 
     def request(self, call: Call, context: Context | None, kind: str, *values: Any) -> Any:
@@ -80,8 +85,17 @@ class Process:
                 return
             self._ending = "The plugin's process was replaced. Call the tool again."
         if self._is_stuck:
-            kill_group(self._process.pid)
-        self._channel.close()
+            end_tree_soon(self._process.pid, 2 * _GRACE_SECONDS)
+        else:
+            self._channel.send(next(self._numbers), "exit")
+
+    def _finish(self) -> None:
+        """The program's exit waits for the worker's, so that its plugins' files are written by then."""
+        if self._calls:
+            end_tree(self._process.pid, 2 * _GRACE_SECONDS)
+        self.retire()
+        with suppress(KeyboardInterrupt):
+            self._process.wait()
 
     def _abandon(self, number: int) -> None:
         """The other calls are left to finish first."""
@@ -112,14 +126,17 @@ class Process:
                 elif entry:
                     entry[1].put((kind, value))
         self.is_retired = True
-        with suppress(subprocess.TimeoutExpired):
+        try:
             self._process.wait(1)
-        kill_group(self._process.pid)
+        except subprocess.TimeoutExpired:
+            end_tree(self._process.pid)
         code = self._process.wait()
+        atexit.unregister(self._finish)
         self._output.join(0.5)
         how = f"exit code {code}" if code >= 0 else signal.strsignal(-code)
+        said = self._last_output.strip().removesuffix(f"[exit status {code}]")
         with self._lock:
-            self._ending = f"The plugin's process ended ({how}). {self._last_output.strip()}".strip()
+            self._ending = f"The plugin's process ended ({how}). {said}".strip()
             for _, inbox in list(self._calls.values()):
                 inbox.put(("reply", ToolError(self._ending)))
         self._channel.close()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import functools
 import os
 import queue
@@ -14,6 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from agentcli import shutdown
 from agentcli.events import Display, Json
 from agentcli.plugin import Context
 from agentcli.plugins.base import Outcome
@@ -22,9 +22,7 @@ from agentcli.plugins.load.namespace import Namespace
 from agentcli.plugins.run import failures, threads
 from agentcli.plugins.run.call import Call
 from agentcli.plugins.run.perform import perform, plain_display
-from agentcli.plugins.worker.channel import Channel, attempt, kill_group, settled
-
-_EXIT_SECONDS = 3.0  # for plugins' atexit functions
+from agentcli.plugins.worker.channel import Channel, attempt, settled
 
 
 class _Agent:
@@ -86,7 +84,10 @@ class Server:
         self._state: dict[str, Any] = {}
 
     def serve(self) -> None:
+        shutdown.guard(report_crashes=False)  # agentcli sees them, and goes on
         for number, kind, value in self._channel:
+            if kind == "exit":
+                break
             if kind in ("load", "perform"):
                 self._agents[number] = _Agent(self._channel, number, *value[:2])
                 work = functools.partial(getattr(self, f"_{kind}"), self._agents[number], *value[2:])
@@ -98,9 +99,7 @@ class Server:
             elif agent:
                 agent.cancelled.set()
                 agent.call.abandon()
-        threading.Timer(_EXIT_SECONDS, kill_group, [os.getpid()]).start()
-        atexit._run_exitfuncs()
-        kill_group(os.getpid())
+        shutdown.finish()
         os._exit(0)
 
     def _reset(self, environment: dict[str, str]) -> None:

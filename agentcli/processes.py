@@ -1,0 +1,156 @@
+"""Ends a process and all that it started. It uses no library, as a worker's Python imports it too.
+
+Run as a script, this file is the supervisor: the parent of one program. On Linux it adopts the program's orphans, so
+none can slip away. It shares the program's stdin pipe without reading it, and so learns when agentcli has gone.
+"""
+
+import os
+import select
+import signal
+import sys
+import time
+
+_SET_CHILD_SUBREAPER = 36  # an option of prctl
+
+
+def supervised(command: list[str], grace: float = 0.2, has_input: bool = False) -> list[str]:
+    """`command` under a supervisor, which exits as the command did. Start it in a new session, with a pipe as stdin.
+
+    When that pipe closes, or at SIGTERM, every descendant ends. A program that `has_input` reads the pipe, and first
+    gets `grace` seconds to end by itself. When a program ends unasked, only the daemons that it started are left.
+    """
+    if sys.platform == "win32":
+        return command
+    return [sys.executable, "-I", "-S", __file__, str(grace), "input" * has_input, *command]
+
+
+def end_tree(pid: int, grace: float = 0.2) -> None:
+    """Ends a process and its descendants: SIGTERM, and after `grace` seconds SIGKILL. Blocks until they have gone."""
+    if sys.platform == "win32":
+        import subprocess
+
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)
+    else:
+        _end([pid], grace)
+
+
+def end_tree_soon(pid: int, grace: float = 0.2) -> None:
+    """`end_tree` for a caller that must not block. The exit waits for it."""
+    import atexit
+    import threading
+
+    thread = threading.Thread(target=end_tree, args=(pid, grace), daemon=True)
+    thread.start()
+    atexit.register(thread.join)
+
+
+def _end(roots: list[int], grace: float, session: int | None = None) -> None:
+    """With `session`, only the members of that session."""
+    family, deadline, asked, spared = dict.fromkeys(roots), time.monotonic() + grace, False, {os.getpid()}
+    # A process that is stuck in the kernel outlasts even SIGKILL, so the wait for that has an end too.
+    while (living := _living(family, spared, session)) and (late := time.monotonic() - deadline) < 2:
+        # Parents first, or a shell would go on to its next command, and a supervisor think its program had ended.
+        for pid in living if late > 0 or not asked else ():
+            try:
+                os.kill(pid, signal.SIGKILL if late > 0 else signal.SIGTERM)
+            except OSError:  # gone, or another user's
+                spared.add(pid)
+        asked = True
+        time.sleep(0.005)
+
+
+def _living(family: dict[int, None], spared: set[int], session: int | None) -> list[int]:
+    """Adds the new descendants to `family`, which remembers them after their parents have gone."""
+    table = _process_table()
+    while new := [pid for pid, links in table.items() if pid not in family and family.keys() & links]:
+        family.update(dict.fromkeys(new))
+    return [pid for pid in family if pid in table and pid not in spared and session in (None, table[pid][2])]
+
+
+def _process_table() -> dict[int, tuple[int, ...]]:
+    """The parent, group and session of each process that is not a zombie."""
+    table: dict[int, tuple[int, ...]] = {}
+    has_proc = sys.platform == "linux"
+    for line in filter(str.isdigit, os.listdir("/proc")) if has_proc else _ps():
+        try:
+            if has_proc:
+                with open(f"/proc/{line}/stat", "rb", buffering=0) as file:
+                    fields = file.read().rpartition(b") ")[2].decode().split()
+                if fields[0] != "Z" or fields[17] != "1":  # a zombie's other threads may still run
+                    table[int(line)] = tuple(map(int, fields[1:4]))
+            elif not (fields := line.split())[0].startswith("Z"):
+                table[int(fields[1])] = int(fields[2]), int(fields[3]), os.getsid(int(fields[1]))
+        except (OSError, IndexError):  # it has just ended
+            continue
+    return table
+
+
+def _ps() -> list[str]:
+    import subprocess
+
+    command = ["/bin/ps", "-A", "-o", "stat=", "-o", "pid=", "-o", "ppid=", "-o", "pgid="]
+    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.splitlines()
+
+
+def _supervise(grace: float, has_input: bool, command: list[str]) -> int:
+    """The program's exit code, which is negative for a signal."""
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+    signals, waker = os.pipe()
+    os.set_blocking(waker, False)
+    signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
+    for number in (signal.SIGCHLD, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+    no_input = [] if has_input else [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)]
+    restored = (signal.SIGPIPE, signal.SIGXFSZ)  # which Python ignores
+    try:
+        child = os.posix_spawnp(command[0], command, os.environ, file_actions=no_input, setpgroup=0, setsigdef=restored)
+    except OSError as error:
+        sys.exit(f"Cannot run {command[0]}: {error.strerror}")
+    watch = select.poll()
+    watch.register(0, select.POLLHUP)
+    watch.register(signals, select.POLLIN)
+    code: int | None = None
+    deadline: float | None = None  # set once the program is told to end
+    while code is None and (deadline is None or time.monotonic() < deadline):
+        for fd, _ in watch.poll(None if deadline is None else 10):
+            if fd == 0:
+                watch.unregister(0)
+                deadline = deadline or time.monotonic() + grace * has_input
+            elif signal.SIGTERM in os.read(signals, 4096):
+                deadline = time.monotonic()
+        code = _reap(child)
+    _end([os.getpid(), child], grace, os.getsid(0) if deadline is None else None)
+    late = _reap(child)
+    return next(each for each in (code, late, -signal.SIGKILL) if each is not None)
+
+
+def _reap(child: int) -> int | None:
+    """Collects every child that has ended, and gives the exit code of this one if it is among them."""
+    code = None
+    try:
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            code = os.waitstatus_to_exitcode(ended[1]) if ended[0] == child else code
+    except ChildProcessError:
+        pass
+    return code
+
+
+def _exit_as(code: int) -> None:
+    if code < 0:
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # ours would replace the program's core file
+        if code != -signal.SIGKILL:
+            signal.signal(-code, signal.SIG_DFL)
+        signal.raise_signal(-code)
+    os._exit(code)
+
+
+if __name__ == "__main__":
+    _code = _supervise(float(sys.argv[1]), bool(sys.argv[2]), sys.argv[3:])
+    if sys.argv[2]:  # its stderr is a log, and the MCP SDK does not tell how a server ended
+        os.write(2, b"\n[exit status %d]\n" % _code)
+    _exit_as(_code)
