@@ -169,6 +169,7 @@ class Context:
     sandbox: bool = False  # the user asked for --sandbox
     cancelled: threading.Event = field(default_factory=threading.Event)  # set on Ctrl-C or time-out
     dotenv: dict[str, str] = field(default_factory=dict, repr=False)  # the variables that come from .env files
+    for_model: bool = True  # if not, a program reads the result: give all of it, with no remarks, or fail
 
     @property
     def config_folder(self) -> Path:
@@ -234,28 +235,27 @@ def resolve_path(folder: Path, name: str) -> Path:
     return Path(os.path.realpath(os.path.join(folder, os.path.expanduser(name))))
 
 
-def decode(data: bytes) -> str:
-    """The text of a file's bytes, in whatever encoding it was saved. Raises `ToolError` for binary data."""
+def decode(data: bytes, warn: Callable[[str], object] | None = None) -> str:
+    """The text of a file's bytes. `warn` is told if their encoding is a guess. Raises `ToolError` for binary data."""
     from agentcli.text import read_bytes
 
     if (decoded := read_bytes(data)) is None:
         raise ToolError("this is binary data, not text")
+    if warn and decoded.warning:
+        warn(decoded.warning)
     return decoded.text
 
 
 def encode_like(text: str, original: bytes) -> bytes:
-    """`text` in the encoding of a file's `original` bytes, with its byte-order mark if it had one."""
-    from agentcli.text import read_bytes
+    """`text` in the encoding of a file's `original` bytes, with its byte-order mark. It never writes on a guess."""
+    from agentcli.text import read_bytes, write_like
 
     if (decoded := read_bytes(original)) is None:
         raise ToolError("this is binary data, not text")
-    encoding = decoded.encoding
-    if encoding == "utf_16":
-        encoding += "_be" if original.startswith(b"\xfe\xff") else "_le"
     try:
-        return ("\ufeff" * decoded.bom + text.removeprefix("\ufeff")).encode(encoding)
-    except UnicodeEncodeError as error:
-        raise ToolError(f"the file's encoding, {encoding}, cannot hold {error.object[error.start]!a}") from None
+        return write_like(text, decoded, original.startswith(b"\xfe\xff"))
+    except ValueError as error:
+        raise ToolError(str(error)) from None
 
 
 def http_client(url: str, **options: Any) -> httpx2.Client:

@@ -139,7 +139,7 @@ class Runtime:
         """Goes on from the session as it stands. With `rerun`, the last step's open calls are run."""
         return self._converse(None, rerun)
 
-    def call(self, name: str, args: Json, state: dict[str, Any] | None = None) -> Events:
+    def call(self, name: str, args: Json, state: dict[str, Any] | None = None, for_model: bool = True) -> Events:
         """One tool call with no model, outside the conversation. `state` is a `Context.state` other than the run's."""
 
         async def work(turn: Turn) -> None:
@@ -148,7 +148,7 @@ class Runtime:
             tool = self.catalog.get(name)
             call = Call(secrets.token_hex(5), name, args)
             calls.announce(turn, call)
-            await calls.run_call(turn, Scratch([]), {name: tool}, call)
+            await calls.run_call(turn, Scratch([]), {name: tool}, call, for_model)
 
         return self.stream(work)
 

@@ -8,11 +8,19 @@ from pathlib import Path
 
 
 def save(path: Path, data: bytes, mode: int | None = None) -> None:
-    """An existing file keeps its owner and, unless `mode` is given, its permissions. Missing folders are made."""
+    """An existing file keeps its owner and, unless `mode` is given, its permissions. Missing folders are made.
+
+    A file with other hard links is written in place, so that they get the new content too.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     before = path.stat() if path.exists() else None
     if mode is None and before:
         mode = stat.S_IMODE(before.st_mode)
+    if before and before.st_nlink > 1 and stat.S_ISREG(before.st_mode):
+        _overwrite(path, data)
+        if mode is not None and mode != stat.S_IMODE(before.st_mode):
+            os.chmod(path, mode)
+        return
     draft = path.with_name(f".agentcli-{os.urandom(6).hex()}.tmp")
     try:
         # The draft of a private file is private from the start. A new file gets what the umask leaves.
@@ -30,6 +38,23 @@ def save(path: Path, data: bytes, mode: int | None = None) -> None:
         os.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _overwrite(path: Path, data: bytes) -> None:
+    """It grows first, so that a full disk is met before any old byte has changed."""
+    size = path.stat().st_size
+    try:
+        with open(path, "ab") as out:
+            out.write(data[size:])
+            out.flush()
+            os.fsync(out.fileno())
+    except OSError:
+        os.truncate(path, size)
+        raise
+    with open(path, "r+b") as out:
+        out.write(data[:size])
+        out.truncate(len(data))
+        os.fsync(out.fileno())
 
 
 def make_private(folder: Path) -> Path:

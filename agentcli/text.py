@@ -1,23 +1,31 @@
-"""Bytes to text, for every file that people save."""
+"""Bytes to text and back, for every file that people save."""
 
 import codecs
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from agentcli.errors import UsageError
 
-# A short list keeps the guess reliable on short files.
-# GB18030 covers GBK; with Big5 listed, short GBK files are misread.
-_ENCODINGS = ["gb18030", "cp1252"]
+# Those that people save in, each as its widest form. The first two win where others fit about as well.
+_ENCODINGS = [
+    "gb18030", "cp1252", "big5hkscs", "cp932", "euc_jis_2004", "cp949", "cp1251", "koi8-r", "cp1250", "cp1253",
+    "cp1254", "cp1255", "cp1256", "cp874", "utf-8",
+]  # fmt: skip
+_CLEAR_LEAD = 2  # times the confidence in the next encoding
+_NOISE = 0.01  # a confidence that any bytes may reach
 _WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be"]  # kept apart, as almost any GBK text would pass for one
 _MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 
 
 class Decoded(NamedTuple):
     text: str  # without a byte-order mark
     encoding: str
     bom: bool
+    rivals: tuple[str, ...] = ()  # other encodings that the bytes may as well be in
+    warning: str = ""  # for the reader, if one of those gives another text
 
 
 def read_bytes(data: bytes) -> Decoded | None:
@@ -30,12 +38,45 @@ def read_bytes(data: bytes) -> Decoded | None:
 
     # The library looks at the start only, which could miss the one Chinese line of a long file.
     telling = data if is_wide else b"\n".join(line for line in data.split(b"\n") if not line.isascii())
-    encodings, fallback = (_WIDE_ENCODINGS, None) if is_wide else (_ENCODINGS, "cp1252")
-    guess = chardet.detect(telling, include_encodings=encodings, no_match_encoding=fallback, compat_names=False)
-    with suppress(UnicodeDecodeError):
-        if (encoding := guess["encoding"]) and "\0" not in (text := data.decode(encoding)):
-            return Decoded(text.removeprefix("\ufeff"), encoding.replace("-", "_"), data.startswith(_MARKS))
-    return None
+    encodings = _WIDE_ENCODINGS if is_wide else _ENCODINGS
+    guesses = chardet.detect_all(telling, ignore_threshold=True, include_encodings=encodings, compat_names=False)
+    scores = {name: each["confidence"] for each in guesses if (name := each["encoding"]) and _fits(data, name)}
+    if guesses[0]["encoding"] not in scores:  # text with invalid bytes, which a worse guess would only hide
+        return None
+    best = max(scores.values())
+    close = [name for name, score in scores.items() if score * _CLEAR_LEAD >= best]
+    encoding = next((name for name in _ENCODINGS[:2] if name in close), close[0])
+    rivals = tuple(name for name, score in scores.items() if name != encoding and score * _CLEAR_LEAD + _NOISE >= best)
+    text = data.decode(encoding)
+    other = next((name for name in rivals if data.decode(name) != text), None)
+    warning = f"The encoding is a guess: read as {encoding}, but it may be {other}. Save the file as UTF-8 to be sure."
+    name, bom = encoding.replace("-", "_"), data.startswith(_MARKS)
+    return Decoded(text.removeprefix("\ufeff"), name, bom, rivals, warning if other else "")
+
+
+def _fits(data: bytes, encoding: str) -> bool:
+    try:
+        return "\0" not in data.decode(encoding)
+    except UnicodeDecodeError:
+        return False
+
+
+def write_like(text: str, original: Decoded, is_big_endian: bool) -> bytes:
+    """Raises `ValueError`, with the reason, unless the bytes are right in every encoding that the file may be in."""
+    encoding = original.encoding
+    if encoding == "utf_16":
+        encoding += "_be" if is_big_endian else "_le"
+    try:
+        data = ("\ufeff" * original.bom + text.removeprefix("\ufeff")).encode(encoding)
+    except UnicodeEncodeError as error:
+        raise ValueError(f"the file's encoding, {encoding}, cannot hold {error.object[error.start]!a}") from None
+    if original.rivals:
+        # ASCII is the same in all of them, and a stretch that the file had gets its own bytes back.
+        new = "".join(set(_NOT_ASCII.findall(text)) - set(_NOT_ASCII.findall(original.text)))
+        for rival in original.rivals:
+            if new.encode(encoding).decode(rival, "replace") != new:
+                raise ValueError(f"the file may be in {encoding} or in {rival}. Convert it to UTF-8 first")
+    return data
 
 
 def read_text(path: Path) -> str:

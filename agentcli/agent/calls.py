@@ -28,14 +28,16 @@ def announce(turn: Turn, call: Call) -> None:
     turn.emit(Action(call.id, call.name, turn.masked(call.args), call.number, call.recovered))
 
 
-async def run_call(turn: Turn, history: History, tools: Mapping[str, Tool], call: Call) -> Message:
+async def run_call(
+    turn: Turn, history: History, tools: Mapping[str, Tool], call: Call, for_model: bool = True
+) -> Message:
     """The result is in the history before it is shown."""
     host = CallHost(turn, history, call)
     try:
         if call.fault:
             outcome, seconds = Outcome(call.fault, ok=False), 0.0
         elif tool := tools.get(call.name):
-            outcome, seconds = await _gated(tool, host)
+            outcome, seconds = await _gated(tool, host, for_model)
         else:
             outcome, seconds = Outcome(f"There is no tool '{call.name}'.{suggestion(call.name, tools)}", ok=False), 0.0
     finally:
@@ -51,12 +53,12 @@ async def run_call(turn: Turn, history: History, tools: Mapping[str, Tool], call
     return result
 
 
-async def _gated(tool: Tool, host: CallHost) -> tuple[Outcome, float]:
+async def _gated(tool: Tool, host: CallHost, for_model: bool) -> tuple[Outcome, float]:
     turn, call, spec = host.turn, host.call, tool.spec
     settings = turn.settings
     context = Context(
         host, settings.folder, paths.data_folder(), settings.table("tools", spec.plugin), turn.state, turn.secrets,
-        settings["agentcli.sandbox"], dotenv=settings.dotenv,
+        settings["agentcli.sandbox"], dotenv=settings.dotenv, for_model=for_model,
     )  # fmt: skip
 
     async def preview(args: Json) -> Display | None:
@@ -68,11 +70,15 @@ async def _gated(tool: Tool, host: CallHost) -> tuple[Outcome, float]:
     except ToolError as error:
         return Outcome(str(error), ok=False), 0.0
     started = time.monotonic()
+    traits, has_failed = spec.traits, False
+    if may_change := bool(traits.changes or traits.writes or traits.command) and not traits.agent:
+        turn.session.begin_change(call.name)
     try:
         outcome = await _limited(tool, args, context, host)
+        has_failed = not outcome.ok and not context.cancelled.is_set()
     finally:
-        if spec.traits.changes:
-            turn.session.settle_undo()
+        if may_change or traits.changes:
+            turn.session.settle_undo(changed_nothing=has_failed and bool(traits.writes))
     if args != proposed:
         outcome = replace(outcome, text=f"{_EDITED} {args}.\n{outcome.text}")
     return outcome, time.monotonic() - started

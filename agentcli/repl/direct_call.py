@@ -28,7 +28,8 @@ async def call_events(
     await runtime.catalog.connect([name])
     tool = runtime.catalog.all().get(name)
     result = None
-    async with aclosing(runtime.call(name, arguments(tool.spec.parameters) if tool else {})) as events:
+    args = arguments(tool.spec.parameters) if tool else {}
+    async with aclosing(runtime.call(name, args, for_model=False)) as events:
         async for event in events:
             if isinstance(event, Observation) and event.parent is None:
                 result = event

@@ -76,16 +76,22 @@ class Session:
         if self._in_turn and (start := self.last_question()) is not None:
             self._files.before_change(self._entries[start], path)
 
-    def settle_undo(self) -> None:
-        self._files.after_change()
+    def begin_change(self, tool: str) -> None:
+        """Before a call that may change things, so that an undo can name it if it leaves no record."""
+        if self._in_turn and (start := self.last_question()) is not None:
+            self._files.before_call(self._entries[start], tool)
 
-    def undo(self) -> tuple[Message, list[Restored]]:
-        """Takes back the last turn. Gives its question, and what became of each file that its tools changed."""
+    def settle_undo(self, changed_nothing: bool = False) -> None:
+        self._files.after_change(changed_nothing)
+
+    def undo(self) -> tuple[Message, list[Restored], list[str]]:
+        """Takes back the last turn. Gives its question, what became of each file, and the tools not undone."""
         with self.turn():
             if (start := self.last_question()) is None:
                 raise AgentError("There is nothing to undo.")
             # Files first: if this is cut short, the turn is still there to undo again.
-            undone = self.messages[start], self._files.restore(self._entries[start])
+            question = self._entries[start]
+            undone = self.messages[start], self._files.restore(question), self._files.unrecorded(question)
             self.rewind(start)
         return undone
 

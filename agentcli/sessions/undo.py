@@ -2,6 +2,7 @@
 
 Each change has a row from before it and, unless the process died, one from after. Only a turn's first row for a
 file holds the content. The others hold a digest, which shows whether someone else wrote in between.
+A call that may change things starts with a "call" row, which has the tool's name in place of a path.
 """
 
 import hashlib
@@ -42,6 +43,16 @@ class FileHistory:
         self._database = database
         self._changing: dict[Path, int] = {}  # the entry of the question, by file
         self._guard = threading.Lock()
+        self._call: int | None = None  # the row of the call under way
+
+    def before_call(self, question: int, tool: str) -> None:
+        self._call = self._add(question, "call", Path(tool), None, None, None, None)
+
+    def unrecorded(self, question: int) -> list[str]:
+        """The tools with a call that recorded no file."""
+        rows = self._database.rows("SELECT moment, path FROM files WHERE question = ? ORDER BY id", [question])
+        pairs = pairwise([*rows, ("end", b"")])
+        return list(dict.fromkeys(os.fsdecode(a[1]) for a, b in pairs if a[0] == "call" and b[0] != "before"))
 
     def before_change(self, question: int, path: Path) -> None:
         path = Path(os.path.realpath(path))
@@ -57,8 +68,12 @@ class FileHistory:
             self._add(question, "before", path, digest, mode, new_folders, content)
             self._changing[path] = question
 
-    def after_change(self) -> None:
+    def after_change(self, changed_nothing: bool = False) -> None:
         with self._guard:
+            call, self._call = self._call, None
+            if changed_nothing and call is not None:
+                with self._database.transaction() as connection:
+                    connection.execute("DELETE FROM files WHERE id = ?", [call])
             changed, self._changing = self._changing, {}
             for path, question in changed.items():
                 with suppress(OSError):
@@ -66,7 +81,7 @@ class FileHistory:
 
     def restore(self, question: int) -> list[Restored]:
         by_file: dict[Path, list[_Row]] = {}
-        query = f"SELECT path, {', '.join(_Row._fields)} FROM files WHERE question = ? ORDER BY id"
+        query = f"SELECT path, {', '.join(_Row._fields)} FROM files WHERE question = ? AND moment != 'call' ORDER BY id"
         for name, *row in self._database.rows(query, [question]):
             by_file.setdefault(Path(os.fsdecode(name)), []).append(_Row(*row))
         results = []
@@ -104,10 +119,10 @@ class FileHistory:
                 folder.rmdir()
         return Restored(path, "removed" + note)
 
-    def _add(self, question: int, moment: str, path: Path, *state: object) -> None:
+    def _add(self, question: int, moment: str, path: Path, *state: object) -> int | None:
         with self._database.transaction() as connection:
             values = question, moment, time.time(), os.fsencode(path), *state
-            connection.execute("INSERT INTO files VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+            return connection.execute("INSERT INTO files VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", values).lastrowid
 
 
 def _digest(path: Path) -> str | None:

@@ -68,7 +68,7 @@ class Run:
         stored = Call(call.id, call.name, turn.masked(args), extra={"step": step.name})
         self._ledger.session.append(Message("assistant", calls=[stored]))
         calls.announce(turn, call)
-        result = await calls.run_call(turn, self._ledger.session, {call.name: tool}, call)
+        result = await calls.run_call(turn, self._ledger.session, {call.name: tool}, call, for_model=False)
         if not result.ok:
             raise AgentError(verdict.shortened(result.text))
         return result.text

@@ -25,6 +25,8 @@ def query_data(path: str, sql: str, ctx: Context) -> Result:
     To compare groups, SELECT the group and its SUM, with GROUP BY.
     """
     with open_dataset(ctx, path, sql) as dataset:
+        if not ctx.for_model:
+            return _results.whole_table(dataset, sql, ctx)
         return _results.table(dataset, dataset.select(sql, ctx.config["max_rows"]))
 
 

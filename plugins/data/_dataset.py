@@ -75,19 +75,20 @@ class Dataset:
         self._connection, self._cancelled, self._seconds = connection, ctx.cancelled, ctx.config["seconds"]
         self._deadline = time.monotonic() + (self._seconds or float("inf"))
         self._all: dict[str, Table] = {}
+        self._warnings: list[str] = []  # about the file as a whole
         self.tables: dict[str, Table] = {}  # those that are loaded
         self.main = ""  # the one that is also named data
 
     @property
     def notes(self) -> list[str]:
         if len(self._all) == 1:
-            return [note for table in self.tables.values() for note in table.notes]
+            return self._warnings + [note for table in self.tables.values() for note in table.notes]
         notes = [f"{name}: {note}" for name, table in self.tables.items() for note in table.notes]
         listed = f"The file's tables: {', '.join(map(identifier, self._all))}. data is {identifier(self.main)}."
-        return notes + [listed] * bool(self.main)
+        return self._warnings + notes + [listed] * bool(self.main)
 
     def load(self, path: Path, scratch: Path, aliases: list[str], sql: str | None) -> None:
-        sources = _formats.sources(path, scratch)
+        sources = _formats.sources(path, scratch, self._warnings.append)
         uses, refusal = Uses(), None
         try:
             if sql is not None:

@@ -5,7 +5,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import accumulate, islice
 from pathlib import Path
@@ -22,17 +22,18 @@ LARGEST_CELL = 1 << 24
 LARGEST_IN_MEMORY = 1 << 30
 
 
-def whole_text(path: Path) -> str:
+def whole_text(path: Path, warn: Callable[[str], object]) -> str:
     if path.stat().st_size > LARGEST_IN_MEMORY:
         raise ToolError(f"{path.name} is over 1 GB. Save it as CSV in UTF-8, or as Parquet.")
     try:
-        return decode(path.read_bytes())
+        return decode(path.read_bytes(), warn)
     except ToolError:
         raise ToolError(f"{path.name} holds binary data or NUL characters. Save it as {_FORMATS}.") from None
 
 
 class Delimited:
-    def __init__(self, path: Path, scratch: Path) -> None:
+    def __init__(self, path: Path, scratch: Path, warn: Callable[[str], object]) -> None:
+        self._warn = warn
         csv.field_size_limit(max(csv.field_size_limit(), LARGEST_CELL))
         self.path, self._copy = path, scratch / "utf8.csv"
         self._make_utf8(chunks=1)
@@ -85,7 +86,7 @@ class Delimited:
             pieces = codecs.iterdecode(iter(lambda: file.read(_PEEK_BYTES), b""), "utf-8")
             if not any("\0" in piece for piece in islice(pieces, chunks)):
                 return
-        self._copy.write_text(whole_text(self.path), encoding="utf-8", newline="")
+        self._copy.write_text(whole_text(self.path, self._warn), encoding="utf-8", newline="")
         self.path = self._copy
 
 

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from agentcli.plugin import ToolError
 
 from ._delimited import Delimited, whole_text
+from ._extent import refuse_stray_cells
 from ._layout import VALUE, Row
 from ._spellings import CODE, DATE, NATIVE
 from ._sql import identifier
@@ -35,7 +36,7 @@ class Grid:
 Source = Grid | Delimited | Path  # a Path is a Parquet file
 
 
-def sources(path: Path, scratch: Path) -> dict[str, Source]:
+def sources(path: Path, scratch: Path, warn: Callable[[str], object]) -> dict[str, Source]:
     """The file's tables by name, none of them read yet."""
     with path.open("rb") as file:
         start = file.read(64)
@@ -50,10 +51,10 @@ def sources(path: Path, scratch: Path) -> dict[str, Source]:
         return _sheets(path)
     bare = start.translate(None, b"\0\xef\xbb\xbf\xff\xfe").lstrip()
     if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or re.match(rb'(\[\s*)?\{\s*"', bare):
-        return _json_tables(path)
+        return _json_tables(path, warn)
     if re.match(rb"<(!doctype|html|table|\?xml)", bare, re.I):
         raise ToolError(f"{path.name} holds HTML or XML. Open it in a spreadsheet, and save it as .xlsx or CSV.")
-    return {"data": Delimited(path, scratch)}
+    return {"data": Delimited(path, scratch, warn)}
 
 
 def _cell(value: Any) -> str:
@@ -84,6 +85,7 @@ def _sheets(path: Path) -> dict[str, Source]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     def rows(name: str) -> Iterator[Row]:
+        refuse_stray_cells(path, name)
         try:
             yield from _sheet_rows(workbook, name)
         except CalamineError as error:
@@ -125,8 +127,8 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) or bool(is_spelled)
 
 
-def _json_tables(path: Path) -> dict[str, Source]:
-    text, values, at = whole_text(path), [], 0
+def _json_tables(path: Path, warn: Callable[[str], object]) -> dict[str, Source]:
+    text, values, at = whole_text(path, warn), [], 0
     decoder, gap = json.JSONDecoder(), re.compile(r"\s*")
     try:
         while (space := gap.match(text, at)) and space.end() < len(text):  # one value, or one a line

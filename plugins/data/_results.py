@@ -2,17 +2,19 @@
 
 import json
 import math
+import sys
 from datetime import date
 from decimal import Decimal
 from typing import Any, Literal
 
-from agentcli.plugin import Chart, Result, Table, ToolError
+from agentcli.plugin import Chart, Context, Result, Table, ToolError
 
 from ._dataset import Dataset, Rows
 from ._sql import identifier
 
 _MOST_POINTS = {"bar": 60, "line": 5000, "scatter": 5000}
 _POINTS_AS_TEXT = 20
+_MOST_WHOLE_ROWS = 1_000_000
 _LONGEST_CELL = 500
 _NESTED = ("[", "STRUCT", "MAP", "UNION", "BLOB", "VARIANT")
 
@@ -21,6 +23,16 @@ def table(dataset: Dataset, found: Rows) -> Result:
     remarks = _remarks(dataset, found)
     rows = [list(map(_plain, row)) for row in found.rows]
     return Result("\n".join([_as_text(found.columns, rows), *remarks]), Table(found.columns, rows, "\n".join(remarks)))
+
+
+def whole_table(dataset: Dataset, sql: str, ctx: Context) -> Result:
+    """For a program: every row and all of each cell. The user sees the first rows, and the notes."""
+    found = dataset.select(sql, _MOST_WHOLE_ROWS)
+    if found.total > len(found.rows):
+        raise ToolError(f"The query gives {found.total:,} rows, and {_MOST_WHOLE_ROWS:,} can be passed on. Narrow it.")
+    ctx.write("".join(f"Note: {note}\n" for note in dataset.notes))  # a pipe's user sees no table
+    shown = table(dataset, found._replace(rows=found.rows[: ctx.config["max_rows"]])).display
+    return Result(_as_text(found.columns, [[_plain(value, sys.maxsize) for value in row] for row in found.rows]), shown)
 
 
 def chart(dataset: Dataset, sql: str, style: Literal["bar", "line", "scatter"]) -> Result:

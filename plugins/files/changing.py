@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from agentcli.plugin import Context, Diff, Result, ToolError, encode_like, tool
 
-from .content import load, note_seen, require_unchanged, text_of, with_plain_ends
+from .content import load, locked, note_seen, require_unchanged, text_of, with_plain_ends
 from .diffs import diff
 
 
@@ -89,11 +89,13 @@ def _preview_edit(ctx: Context, path: str, old: str, new: str, every: bool = Fal
 @tool(changes=True, writes=("path",), preview=_preview_write)
 def write_file(ctx: Context, path: str, content: str) -> Result:
     """Create a text file, or replace all of its content."""
-    change = _written(ctx, path, content)
-    return _apply(change, ctx, f"Wrote {path} ({len(change.data):,} B).")
+    with locked(ctx.path(path), ctx):
+        change = _written(ctx, path, content)
+        return _apply(change, ctx, f"Wrote {path} ({len(change.data):,} B).")
 
 
 @tool(changes=True, writes=("path",), preview=_preview_edit)
 def edit_file(ctx: Context, path: str, old: str, new: str, every: bool = False) -> Result:
     """Replace the exact text `old` with `new` in a file. `old` must occur once, unless `every` is set."""
-    return _apply(_edited(ctx, path, old, new, every), ctx, f"Edited {path}.")
+    with locked(ctx.path(path), ctx):
+        return _apply(_edited(ctx, path, old, new, every), ctx, f"Edited {path}.")

@@ -1,7 +1,11 @@
 """Loads files, and remembers how each stood when the model last saw it."""
 
 import hashlib
+import os
 import stat
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from agentcli.plugin import Context, ToolError, decode
@@ -22,17 +26,45 @@ def load(path: Path, ctx: Context) -> bytes:
         raise ToolError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def text_of(path: Path, data: bytes) -> str:
+@contextmanager
+def locked(path: Path, ctx: Context) -> Iterator[None]:
+    """Keeps other runs from changing the file between our reading and our writing it."""
+    if sys.platform == "win32":  # where an open file cannot be replaced
+        from filelock import FileLock
+
+        ctx.data_folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(ctx.data_folder / "files.lock"):
+            yield
+        return
+    import fcntl
+
+    while os.path.isfile(path) and os.access(path, os.R_OK | os.W_OK):
+        with open(path, "rb") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                if ctx.cancelled.wait(0.01):
+                    raise ToolError(f"Another program has locked {path}. Nothing was written.") from None
+                continue
+            except OSError:  # a file system with no locks
+                break
+            if os.path.samestat(os.fstat(file.fileno()), path.stat()):  # else the last holder has replaced it
+                yield
+                return
+    yield
+
+
+def text_of(path: Path, data: bytes, warn: Callable[[str], object] | None = None) -> str:
     try:
-        return decode(data)
+        return decode(data, warn)
     except ToolError:
         raise ToolError(f"{path} holds {len(data):,} bytes of binary data, or of text with invalid bytes.") from None
 
 
-def text_to_show(path: Path, data: bytes) -> str:
+def text_to_show(path: Path, data: bytes, warn: Callable[[str], object] | None = None) -> str:
     """A log that was cut inside a character can be read, though it could not be written back."""
     try:
-        return text_of(path, data)
+        return text_of(path, data, warn)
     except ToolError:
         if b"\0" in data or (text := data.decode("utf-8", "replace")).count("\ufffd") > max(2, len(text) // 100):
             raise

@@ -72,7 +72,8 @@ def _matching_lines(pattern: regex.Pattern[str], text: str, walk: Walk) -> Itera
             return
         number += text.count("\n", at, start)
         end = len(text) if (newline := text.find("\n", found.start())) < 0 else newline
-        left = max(start, min(found.start() - _LINE_CHARACTERS // 3, end - _LINE_CHARACTERS))
-        right = min(end, left + _LINE_CHARACTERS)
+        width = _LINE_CHARACTERS if walk.ctx.for_model else end - start
+        left = max(start, min(found.start() - width // 3, end - width))
+        right = min(end, left + width)
         yield number, "…" * (left > start) + text[left:right] + "…" * (right < end)
         at, number = end + 1, number + 1

@@ -10,10 +10,19 @@ def read_file(ctx: Context, path: str, line: int = 1, count: int = 0, column: in
     """Read a text file, or `count` lines of it from `line`. A long file comes in pages."""
     file = ctx.path(path)
     data = load(file, ctx)
-    text = ctx.mask(with_plain_ends(text_to_show(file, data)))
+    warnings: list[str] = []
+    text = ctx.mask(with_plain_ends(text_to_show(file, data, warnings.append)))
     note_seen(file, data, ctx)
+    page = _page(ctx, path, text, line, count, column)
+    if ctx.for_model:
+        return "\n".join([page, *(f"[{warning}]" for warning in warnings)])
+    ctx.write("".join(warnings))
+    return page
+
+
+def _page(ctx: Context, path: str, text: str, line: int, count: int, column: int) -> str:
     if not text:
-        return "[The file is empty.]"
+        return "[The file is empty.]" * ctx.for_model
     total = text.count("\n") + (not text.endswith("\n"))
     line, column = max(line, 1), max(column, 1)
     if line > total:
@@ -21,6 +30,8 @@ def read_file(ctx: Context, path: str, line: int = 1, count: int = 0, column: in
     line_start = _after(text, 0, line - 1)
     start = min(line_start + column - 1, _after(text, line_start, 1) - 1)
     wanted_end = _after(text, start, count) if count > 0 else len(text)
+    if not ctx.for_model:
+        return text[start:wanted_end]
     end = min(wanted_end, start + max(ctx.config["page_characters"], 1))
     if end < wanted_end:
         end = text.rfind("\n", start, end) + 1 or end

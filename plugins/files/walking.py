@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     Ignores = list[tuple[Path, GitIgnoreSpec]]  # each with the folder that it applies to, outermost first
 
 _NEVER = {".git", ".hg", ".svn", "__pycache__", "node_modules", ".venv"}
+_WITHHELD = "Skipped {} that may hold secrets, lead outside or fall under a rule."
 _MOST_WILDCARDS = 4  # in one ignore pattern; matching takes time exponential in their number
 
 
@@ -65,6 +66,8 @@ class Walk:
                     yield path
 
     def report(self, lines: Iterator[str], nothing: str) -> str:
+        if not self.ctx.for_model:
+            return self._whole(lines)
         kept, room = [], self.ctx.config["page_characters"]
         for line in lines:
             if (room := room - len(line) - 1) < 0:
@@ -72,8 +75,16 @@ class Walk:
                 break
             kept.append(line)
         if self.withheld:
-            self.notes.append(f"Skipped {self.withheld} that may hold secrets, lead outside or fall under a rule.")
+            self.notes.append(_WITHHELD.format(self.withheld))
         return "\n".join([*(kept or [nothing]), *(f"[{note}]" for note in self.notes[:20])])
+
+    def _whole(self, lines: Iterator[str]) -> str:
+        text = "\n".join(lines)
+        if self.notes:
+            raise ToolError("\n".join(["The result would not be whole.", *self.notes[:20]]))
+        if self.withheld:
+            self.ctx.write(_WITHHELD.format(self.withheld))
+        return text
 
     def _is_wanted(self, path: Path) -> bool:
         if not self.glob:

@@ -6,23 +6,34 @@ from typing import IO
 
 from agentcli.plugin import Context, ToolError, decode
 
+_BINARY = "[{:,} bytes of binary data]"
+_WHOLE_BYTES = 50_000_000  # the most that a program can be given
+
 
 class Output:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
         self._limit: int = max(ctx.config["output_characters"], 100)
         self._kept = 8 * self._limit + 65536  # bytes at each end: far more than is shown, whatever the encoding
-        self._head, self._tail, self._size = b"", b"", 0
+        self._head, self._tail, self._size = bytearray(), b"", 0
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
     def drain(self, pipe: IO[bytes]) -> None:
         with pipe:
             while data := os.read(pipe.fileno(), 65536):
                 self._ctx.write(self._decoder.decode(data))
-                room = self._kept - len(self._head)
+                room = (self._kept if self._ctx.for_model else _WHOLE_BYTES) - len(self._head)
                 self._head += data[:room]
                 self._tail = (self._tail + data[room:])[-self._kept :]
                 self._size += len(data)
+
+    def whole(self) -> str:
+        if self._size > len(self._head):
+            most = f"over the {_WHOLE_BYTES // 10**6} MB that can be passed on"
+            raise ToolError(f"The command ran, but its output is {most}. Send it to a file.")
+        if (text := self._text_of(self._head)) == _BINARY.format(self._size):
+            raise ToolError("The command ran, but its output is binary data. Send it to a file.")
+        return text
 
     def text(self) -> str:
         if self._size == len(self._head) + len(self._tail):
@@ -36,12 +47,12 @@ class Output:
         note = f"[The middle of {self._size:,} bytes of output is left out. To see it all, send it to a file.]"
         return f"{head[: self._limit // 3]}\n{note}\n{tail[-(self._limit * 2 // 3) :]}"
 
-    def _text_of(self, data: bytes) -> str:
+    def _text_of(self, data: bytes | bytearray) -> str:
         # Output is often UTF-8 with a stray byte or a null, which a file's reader would take for something else.
         text = data.decode("utf-8", "replace")
         if text.count("\ufffd") > max(2, (len(text) - len(text.encode("ascii", "ignore"))) // 10):
             try:
-                text = decode(data)
+                text = decode(bytes(data))
             except ToolError:
-                return f"[{len(data):,} bytes of binary data]"
+                return _BINARY.format(len(data))
         return self._ctx.mask(text)

@@ -35,6 +35,8 @@ def run(command: list[str], timeout: float, ctx: Context) -> str:
         finally:
             _end(process)
         reader.join(2)  # a daemon that it started may hold the pipe for ever
+    if code == 0 and not ctx.for_model:
+        return output.whole()
     text = output.text()
     note = withheld_note(ctx, command[-1], text, failed=code != 0)
     if code == 0:

@@ -14,7 +14,7 @@ from types import FrameType
 import agentcli
 from agentcli.plugin import ToolError
 from agentcli.plugins.base import Outcome
-from agentcli.plugins.load.namespace import PLUGIN_PACKAGE
+from agentcli.shutdown import PLUGIN_PACKAGE
 
 # Modules whose package has another name. Installing by the module's name would fetch something else.
 _PACKAGES = {

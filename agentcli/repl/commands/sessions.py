@@ -53,12 +53,14 @@ async def fork(chat: "Chat", argument: str) -> None:
 async def undo(chat: "Chat", argument: str) -> None:
     if argument:
         raise AgentError("/undo takes back one turn, and has no argument. Repeat it to go further.")
-    question, files = chat.runtime.session.undo()
+    question, files, unrecorded = chat.runtime.session.undo()
     chat.runtime.forget_seen()
     text, folder = one_line(question.text), chat.runtime.settings.folder
     chat.say(f"Took back: {text[:60]}{'…' * (len(text) > 60)}")
     for path, outcome in files:
         chat.say(f"{path.relative_to(folder) if path.is_relative_to(folder) else path}: {outcome}")
+    if unrecorded:
+        chat.say(f"Not undone: any changes made by {', '.join(unrecorded)} remain.")
 
 
 async def export(chat: "Chat", argument: str) -> None:
