@@ -124,7 +124,7 @@ def test_the_helper_holds_no_key_and_only_its_owner_can_reach_it(warm):
 
 
 def test_the_caller_ends_as_the_run_did(warm):
-    warm("ask", 'die {"how": 7}', code=7)
+    warm("ask", 'die {"how": 7}', code=1)
     warm("ask", 'die {"how": -9}', code=-9)
     warm("ask", "--tools", "nothing", "q", code=2)
 

@@ -149,7 +149,8 @@ def _patch_once() -> None:
     @functools.wraps(popen)
     def start_process(self: Any, *args: Any, **options: Any) -> None:
         start_captured(self, *args, **options)
-        if call := current():
+        # One with a session and a pipe of its own, as a supervisor has, ends itself when that pipe closes.
+        if (call := current()) and not (options.get("start_new_session") and self.stdin):
             call.when_abandoned(lambda: end_tree_soon(self.pid) if self.returncode is None else None)
 
     def start_captured(self: Any, *args: Any, **options: Any) -> None:
