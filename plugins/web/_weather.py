@@ -30,7 +30,7 @@ def report(ctx: Context, city: str, days: int) -> str:
     if not name:
         raise ToolError("Give the name of a city.")
     # Not ctx.secrets, which also holds the keys of a project that is not trusted.
-    key = os.environ.get("OPENWEATHER_API_KEY", "").strip()
+    key = (ctx.dotenv | dict(os.environ)).get("OPENWEATHER_API_KEY", "").strip()
     service, most = ("OpenWeather", 5) if key else ("Open-Meteo", 16)
     regions, shown = [_SHORT_NAMES.get(each.lower(), each) for each in regions if each], max(1, min(days, most))
     with _http.documented_reply(service):
