@@ -46,9 +46,10 @@ def guard(report_crashes: bool = True) -> None:
 def plugin_code(tool: str) -> Iterator[None]:
     """Goes round each import of a plugin, and each call."""
     global _plugins_ran
-    _plugins_ran, key = True, object()
-    if _guarded_pid:
+    if _guarded_pid and not _plugins_ran:
+        gc.freeze()  # none of what exists is a plugin's, so the exit need not search it
         _catch_crashes()
+    _plugins_ran, key = True, object()
     _running[key] = threading.get_ident(), tool
     try:
         yield
@@ -126,12 +127,13 @@ def _is_plugin(names: dict[str, Any]) -> bool:
 
 
 def _on_signal(pid: int, number: int, _frame: object) -> None:
-    signal.signal(number, signal.SIG_DFL)
+    signal.signal(number, lambda *_: None)  # it often comes twice, as from a terminal and from its shell
     try:
         if os.getpid() == pid:  # and not a fork that a tool made
             _prepare_forced_exit()
             finish(hurried=True)
     finally:
+        signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
         _exit(128 + number)  # the first process of a container ignores the signal
 

@@ -67,8 +67,9 @@ def run() -> int:
 
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         code = error.exit_code if isinstance(error, AgentError) else 1
-    shutdown.finish(hurried=code == 130)
-    _flush()
+    finally:
+        shutdown.finish(hurried=code == 130)
+        _flush()
     return code
 
 

@@ -2,10 +2,12 @@
 
 import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import openpyxl
 
+from agentcli import saving
 from agentcli.events import Decision
 from support.gate import Tools
 from support.model import call, say
@@ -41,7 +43,9 @@ def test_tools_call_gives_whole_results_or_fails(cli):
     assert "would not be whole" in cli("tools", "call", "list_files", code=1).stderr
 
 
-def test_runs_that_edit_one_file_at_once_lose_no_edit(here):
+def test_runs_that_edit_one_file_at_once_lose_no_edit(here, monkeypatch):
+    save = saving.save
+    monkeypatch.setattr(saving, "save", lambda *args: (time.sleep(0.3), save(*args)))  # a slow disk
     file, start = here.write("shared.txt", "".join(f"old {number};\n" for number in range(8))), threading.Barrier(8)
 
     def edit(number):

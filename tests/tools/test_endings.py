@@ -1,8 +1,10 @@
 """What is left when a call or the whole run ends, however it ends."""
 
 import gzip
+import json
 import os
 import signal
+import subprocess
 import sys
 
 import pytest
@@ -125,3 +127,21 @@ def test_a_signal_leaves_no_copy_of_the_data(cli, model, tmp_path, ending):
     process.send_signal(ending)
     process.communicate()
     assert (process.returncode, list(scratch.iterdir())) == (-ending, [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", ["end of input", signal.SIGTERM])
+def test_a_server_gives_plugins_the_ordinary_shutdown(cli, ending):
+    cli.plugin(LEDGER)
+    server = cli.start("serve", "mcp", "--tools", "note", stdin=subprocess.PIPE)
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+    for number, (method, params) in enumerate([("initialize", hello), ("tools/call", {"name": "note"})]):
+        print(json.dumps({"jsonrpc": "2.0", "id": number, "method": method, "params": params}), file=server.stdin)
+        server.stdin.flush()
+        reply = server.stdout.readline()
+    assert "saved" in reply
+    if ending == signal.SIGTERM:
+        server.send_signal(ending)
+        server.wait(30)
+    server.communicate(timeout=30)
+    assert (cli.folder / "ledger.csv").read_text() == "row\nthread\natexit\n"
