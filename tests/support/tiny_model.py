@@ -23,7 +23,7 @@ def checkpoint(vocabulary=49152):
     config |= {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 1, "num_key_value_heads": 1}
     config |= {"rms_norm_eps": 1e-5, "rope_theta": 10000, "bos_token_id": 0, "eos_token_id": 1}
     tokenizer = {"model": {"vocab": {token: n for n, token in enumerate(tokens)}, "merges": [["a", "b"]]}}
-    tokenizer["added_tokens"] = [{"content": token, "special": True} for token in tokens[:2]]
+    tokenizer["added_tokens"] = [{"id": n, "content": token, "special": True} for n, token in enumerate(tokens[:2])]
     template = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>{% endfor %}"
     texts = {"config": config, "tokenizer": tokenizer, "tokenizer_config": {"chat_template": template}}
     weights = save({f"{name}.weight": random.normal(size=shape).astype("f2") for name, shape in shapes.items()})
@@ -33,5 +33,5 @@ def checkpoint(vocabulary=49152):
 def write_gguf(folder):
     for name, data in checkpoint(288).items():
         (folder / name).write_bytes(data)
-    convert(folder, folder / "tiny.gguf", lambda *_: None)
+    convert(folder, folder / "tiny.gguf", "Q8_0", lambda *_: None)
     return folder / "tiny.gguf"

@@ -3,12 +3,12 @@
 import logging
 import os
 from pathlib import Path
-from typing import Any
 
 import huggingface_hub as hub
 
 from agentcli.errors import AgentError
 from agentcli.events import Emit, Progress
+from agentcli.hub import download
 from agentcli.knowledge.embeddings.encoder import FILES
 
 
@@ -22,10 +22,12 @@ def model_folder(name: str, emit: Emit | None) -> Path:
             return Path(str(found[0])).parent
         if emit:
             hub.logging.set_verbosity(logging.ERROR)
-            files = [
-                hub.hf_hub_download(name, file, tqdm_class=_bar(f"Downloading {name}/{file}", emit)) for file in FILES
-            ]
-            return Path(str(files[0])).parent
+
+            def report(done: int, total: int) -> None:
+                if total > 20_000_000:  # the small files are there at once
+                    emit(Progress(f"Downloading {name}", done, total, "bytes"))
+
+            return download(name, FILES, report)[0].parent
     except Exception as error:  # the hub's client raises its own, its HTTP library's and the system's
         cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
         raise AgentError(
@@ -33,18 +35,3 @@ def model_folder(name: str, emit: Emit | None) -> Path:
             "Check that it is a multilingual sentence-transformers model, or set HF_ENDPOINT to a mirror."
         ) from None
     raise AgentError(f"The embedding model {name} is not on this machine. `agentcli index` fetches it.")
-
-
-def _bar(text: str, emit: Emit) -> Any:
-    from tqdm import tqdm  # type: ignore[import-untyped]
-
-    class Bar(tqdm):  # type: ignore[misc]
-        def __init__(self, total: int | None = None, initial: int = 0, **_: Any) -> None:
-            super().__init__(total=total, initial=initial, disable=True)
-
-        def update(self, n: float | None = 1) -> None:
-            self.n += int(n or 0)
-            if (self.total or 0) > 20_000_000:  # the small files are there at once
-                emit(Progress(text, self.n, self.total, "bytes"))
-
-    return Bar

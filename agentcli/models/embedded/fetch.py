@@ -4,25 +4,24 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import signal
 import sys
 import threading
-import time
 from pathlib import Path
-from typing import Any
 
 import huggingface_hub as hub
 from filelock import FileLock
 from huggingface_hub.constants import ENDPOINT
 from huggingface_hub.errors import HfHubHTTPError
-from tqdm import tqdm  # type: ignore[import-untyped]
 
 from agentcli.errors import UsageError
 from agentcli.events import Json
+from agentcli.hub import download
 from agentcli.models.embedded.obtain import HOSTED
-from agentcli.models.embedded.source import Repository
+from agentcli.models.embedded.source import CONVERTED, Repository
 
-_CHECKPOINT = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
+_CHECKPOINT = re.compile(r"(config|tokenizer|tokenizer_config)\.json|chat_template\.jinja|model[^/]*\.safetensors")
 _LISTING_SECONDS = 30
 _HUB = ENDPOINT.rpartition("@")[2]  # without any password
 
@@ -38,58 +37,45 @@ def plan(repository: Repository) -> Json:
     files = repository.pick(sizes)
     if not files and (others := sorted(name for name in sizes if name.endswith(".gguf"))):
         raise UsageError(f"{repository.id} has no '{repository.choice}'. It has: {', '.join(others[:30])}.")
-    if not files and not (repository.choice.upper() in ("", "Q8_0") and _is_convertible(repository, sizes)):
-        raise UsageError(
-            f"{repository.id} has no GGUF file, and only SmolLM2 checkpoints are converted, to Q8_0. "
-            f"Name a GGUF repository, which is often called {repository.label}-GGUF."
-        )
-    wanted = {name: sizes[name] for name in files or _CHECKPOINT}
-    return {"files": wanted, "bytes": sum(wanted.values()), "convert": not files, "hub": _HUB}
+    quantisation = "" if files else _quantisation(repository, sizes)
+    wanted = {name: sizes[name] for name in files or filter(_CHECKPOINT.fullmatch, sizes)}
+    return {"files": wanted, "bytes": sum(wanted.values()), "convert": quantisation, "hub": _HUB}
 
 
-def _is_convertible(repository: Repository, sizes: dict[str, int]) -> bool:
-    if not set(_CHECKPOINT) <= set(sizes):
-        return False
-    config = json.loads(Path(str(hub.hf_hub_download(repository.id, "config.json"))).read_bytes())
-    # The vocabulary's size tells SmolLM2's tokenizer, the only one that the converter writes.
-    is_smollm = (config.get("model_type"), config.get("vocab_size")) == ("llama", 49152)
-    return is_smollm and not config.get("rope_scaling")
+def _quantisation(repository: Repository, sizes: dict[str, int]) -> str:
+    """What a repository with no GGUF file is converted to."""
+    from agentcli.models.embedded.convert import family_of
+
+    is_checkpoint = {"config.json", "tokenizer.json"} <= set(sizes) and any(n.endswith(".safetensors") for n in sizes)
+    if is_checkpoint and repository.choice.upper() in ("", *CONVERTED):
+        config = json.loads(Path(str(hub.hf_hub_download(repository.id, "config.json"))).read_bytes())
+        if family := family_of(config):
+            return repository.choice.upper() or family.quantisation
+    raise UsageError(
+        f"{repository.id} has no GGUF file, and only SmolLM2 and SmolLM3 checkpoints are converted, to "
+        f"{' or '.join(CONVERTED)}. Name a GGUF repository, which is often called {repository.label}-GGUF."
+    )
 
 
 def fetch(repository: Repository, planned: Json) -> Json:
-    text, total, done, shown = f"Downloading {repository.label}", planned["bytes"], 0, 0.0
-
-    class Bar(tqdm):  # type: ignore[misc]
-        def __init__(self, *args: Any, **options: Any) -> None:
-            super().__init__(disable=True)
-
-        def update(self, n: float | None = 1) -> None:
-            nonlocal done, shown
-            done += int(n or 0)
-            if time.monotonic() - shown > 0.1:
-                shown = time.monotonic()
-                _progress(text, min(done, total - 1), total, "bytes")
-
-        def update_transfer(self, n: float | None = 1) -> None:
-            """Bytes on the wire, which `update` counts again once they are written."""
-
+    text, total = f"Downloading {repository.label}", planned["bytes"]
     _progress(text, 0, total, "bytes")
-    files = [Path(str(hub.hf_hub_download(repository.id, name, tqdm_class=Bar))) for name in planned["files"]]
+    files = download(repository.id, planned["files"], lambda done, _: _progress(text, min(done, total - 1), total, "bytes"))
     _progress(text, total, total, "bytes")
-    return {"file": str(_converted(repository, files[-1].parent) if planned["convert"] else files[0])}
+    return {"file": str(_converted(repository, files[0].parent, planned["convert"]) if planned["convert"] else files[0])}
 
 
-def _converted(repository: Repository, folder: Path) -> Path:
+def _converted(repository: Repository, folder: Path, quantisation: str) -> Path:
     from agentcli.models.embedded.convert import convert
 
-    target, text = repository.converted, f"Converting {repository.label}"
+    target, text = repository.converted(quantisation), f"Converting {repository.label}"
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_suffix(".partial")
     _progress(text, 0, 100)
     with FileLock(target.with_suffix(".lock")):
         try:
             if not target.exists():
-                convert(folder, partial, lambda done, total: _progress(text, 99 * done // total, 100))
+                convert(folder, partial, quantisation, lambda done, total: _progress(text, 99 * done // total, 100))
                 partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)

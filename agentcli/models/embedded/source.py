@@ -12,6 +12,7 @@ from agentcli.errors import UsageError
 
 _REPOSITORY = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::(.+)|/(.+\.gguf))?", re.A | re.I)
 _SHARD = re.compile(r"-(\d{5})-of-(\d{5})(?=\.gguf$)", re.I)
+CONVERTED = ("Q4_0", "Q8_0")  # what a checkpoint can be converted to
 _PREFERRED = ("q4_k_m", "q8_0", "q4_0")
 
 
@@ -24,11 +25,10 @@ class Repository:
     def label(self) -> str:
         return self.id.partition("/")[2]
 
-    @property
-    def converted(self) -> Path:
+    def converted(self, quantisation: str) -> Path:
         from huggingface_hub import constants
 
-        return Path(constants.HF_ASSETS_CACHE, "agentcli", self.id.replace("/", "--") + "-Q8_0.gguf")
+        return Path(constants.HF_ASSETS_CACHE, "agentcli", f"{self.id.replace('/', '--')}-{quantisation}.gguf")
 
     def pick(self, names: Collection[str]) -> list[str]:
         """The GGUF file to load and then its other shards, if `names` holds them all."""
@@ -48,7 +48,8 @@ class Repository:
         for snapshot in sorted(snapshots.glob("*"), key=os.path.getmtime, reverse=True):
             if parts := self.pick([f.relative_to(snapshot).as_posix() for f in snapshot.rglob("*") if f.is_file()]):
                 return snapshot / parts[0]
-        return self.converted if self.choice.upper() in ("", "Q8_0") and self.converted.is_file() else None
+        files = (self.converted(each) for each in CONVERTED if self.choice.upper() in ("", each))
+        return next((file for file in files if file.is_file()), None)
 
 
 def parse(name: str, folder: Path) -> Path | Repository:
