@@ -9,10 +9,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from gguf import GGUFReader
 from huggingface_hub import constants
+from safetensors.numpy import load, save
 
 from agentcli.errors import AgentError, UsageError
 from agentcli.events import Notice, Progress
+from agentcli.models.embedded.convert import convert
 from agentcli.models.embedded.obtain import obtain
 from agentcli.models.embedded.source import Repository, parse
 from support.tiny_model import checkpoint
@@ -84,6 +87,24 @@ def test_the_first_model_served_is_announced_converted_and_then_needs_no_network
     assert ended == ["Downloading small", "Converting small"]
     hub.asked.clear()
     assert get(names) == (file, []) and not hub.asked
+
+
+def test_a_sharded_checkpoint_is_converted_to_4_bits_with_its_added_tokens_and_template(tmp_path):
+    files = dict(checkpoint(288))
+    config, tokenizer = json.loads(files["config.json"]), json.loads(files["tokenizer.json"])
+    tokenizer["added_tokens"].append({"id": 288, "content": "<think>", "special": False})
+    files["config.json"] = json.dumps(config | {"model_type": "smollm3", "vocab_size": 289}).encode()
+    files |= {"tokenizer.json": json.dumps(tokenizer).encode(), "chat_template.jinja": b"{{ tools[:] }}"}
+    weights = list(load(files.pop("model.safetensors")).items())
+    files |= {f"model-0000{n + 1}-of-00002.safetensors": save(dict(weights[n::2])) for n in range(2)}
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+    convert(tmp_path, tmp_path / "m.gguf", "Q4_0", lambda *_: None)
+    reader = GGUFReader(tmp_path / "m.gguf")
+    kinds = {tensor.name: tensor.tensor_type.name for tensor in reader.tensors}
+    assert len(kinds) == len(weights) and (kinds["blk.0.ffn_up.weight"], kinds["token_embd.weight"]) == ("Q4_0", "Q8_0")
+    assert reader.fields["tokenizer.ggml.tokens"].contents(-1) == "<think>"
+    assert reader.fields["tokenizer.chat_template"].contents() == "{{ tools }}"
 
 
 @pytest.mark.parametrize(("code", "words"), [(401, "HF_TOKEN"), (400, "HF_ENDPOINT")])

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import stat
+import sys
 import urllib.error
 import urllib.request
 from unittest.mock import Mock
@@ -71,6 +72,52 @@ def test_two_starts_share_one_private_server_until_it_is_stopped(here, tiny, mon
         stopped = embedded.stop_all()
     assert (stopped, embedded.stop_all()) == (1, 0)
     wait_until(lambda: status(restarted, restarted.key) is None)
+
+
+PROGRAM = """#!{python}
+import json, os, sys
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+open({log!r}, "a").write("started\\n")
+assert {speed} and os.environ["LLAMA_API_KEY"] not in sys.argv
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.send_response(200)
+        self.end_headers()
+        timings = dict(prompt_per_second={speed}, predicted_per_second={speed})
+        self.wfile.write(json.dumps(dict(timings=timings, default_generation_settings=dict(n_ctx=99))).encode())
+
+    do_POST = do_GET
+
+
+HTTPServer(("127.0.0.1", int(sys.argv[sys.argv.index("--port") + 1])), Handler).serve_forever()
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the program is a script")
+@pytest.mark.parametrize(("speed", "wins", "starts"), [(1e12, True, 3), (0.001, False, 1), (0, False, 2)])
+def test_a_llama_server_on_the_path_is_timed_once_and_used_if_it_is_faster(here, tiny, speed, wins, starts):
+    log = here.folder / "starts.log"
+    program = here.write("bin/llama-server", PROGRAM.format(python=sys.executable, log=str(log), speed=speed))
+    program.chmod(0o755)
+    os.environ.update(PATH=f"{program.parent}{os.pathsep}{os.environ['PATH']}", AGENTCLI_WARM_SECONDS="60")
+    for _ in range(2):
+        try:
+            server = asyncio.run(start(tiny))
+            assert server.engine == (str(program) if wins else "xllamacpp") and status(server, server.key) == 200
+        finally:
+            embedded.stop_all()
+        wait_until(lambda server=server: status(server, server.key) is None)
+    assert len(log.read_text().split()) == starts
+
+
+def test_a_configured_server_that_is_missing_is_named(here, tiny):
+    (here.home / "config.toml").write_text('[local]\nserver = "/no/such/llama-server"\n')
+    with pytest.raises(UsageError, match="/no/such/llama-server"):
+        asyncio.run(start(tiny))
 
 
 def test_a_damaged_file_is_named(here, tiny):

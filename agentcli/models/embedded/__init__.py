@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import os
+import shutil
 from collections.abc import Awaitable, Callable
 from importlib.util import find_spec
 
@@ -23,8 +25,21 @@ async def start(name: str, settings: Settings, emit: Emit, confirm: Callable[[st
     if not all(map(find_spec, _NEEDS)):
         raise UsageError(f"The local model is not installed. Add it with:\n  {install_hint('local')}\n{HOSTED}")
     idle_seconds = _idle_seconds(settings)
+    options = {name: settings[f"local.{name}"] for name in ("threads", "context_window")}
+    options["program"] = _program(settings)
     file, label = await obtain([name] if name else settings["local.models"], settings.folder, emit, confirm)
-    return await running(file, label, settings["local.threads"], settings["local.context_window"], idle_seconds, emit)
+    return await running(file, label, options, idle_seconds, emit)
+
+
+def _program(settings: Settings) -> str:
+    """The llama-server to try beside the wheel, or "" for none."""
+    name = settings["local.server"]
+    found = name and shutil.which(os.path.expanduser(name), path=settings.variable("PATH"))
+    if found and os.path.isabs(found):  # never one in the working folder, which may be someone else's
+        return str(found)
+    if name not in ("", "llama-server"):
+        raise UsageError(f"'local.server' is '{name}', which is no program. Give the full path of a llama-server.")
+    return ""
 
 
 def _idle_seconds(settings: Settings) -> float:

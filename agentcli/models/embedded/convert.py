@@ -33,7 +33,9 @@ _KEPT_AT_8_BITS = ("embed_tokens", "lm_head", "k_proj", "v_proj")
 def family_of(config: dict[str, Any]) -> Family | None:
     """None for a checkpoint that cannot be converted."""
     family = FAMILIES.get(config.get("model_type", ""))
-    return family if family and family.vocabulary == config.get("vocab_size") and not config.get("rope_scaling") else None
+    return (
+        family if family and family.vocabulary == config.get("vocab_size") and not config.get("rope_scaling") else None
+    )
 
 
 def convert(folder: Path, target: Path, quantisation: str, advance: Callable[[int, int], None]) -> None:

@@ -60,9 +60,13 @@ def _quantisation(repository: Repository, sizes: dict[str, int]) -> str:
 def fetch(repository: Repository, planned: Json) -> Json:
     text, total = f"Downloading {repository.label}", planned["bytes"]
     _progress(text, 0, total, "bytes")
-    files = download(repository.id, planned["files"], lambda done, _: _progress(text, min(done, total - 1), total, "bytes"))
+    files = download(
+        repository.id, planned["files"], lambda done, _: _progress(text, min(done, total - 1), total, "bytes")
+    )
     _progress(text, total, total, "bytes")
-    return {"file": str(_converted(repository, files[0].parent, planned["convert"]) if planned["convert"] else files[0])}
+    return {
+        "file": str(_converted(repository, files[0].parent, planned["convert"]) if planned["convert"] else files[0])
+    }
 
 
 def _converted(repository: Repository, folder: Path, quantisation: str) -> Path:

@@ -26,13 +26,22 @@ class Server:
     key: str = field(repr=False)
     model: str
     context_window: int
+    engine: str  # "xllamacpp", or the path of a llama-server
+    folder: Path  # this server's
+    prompts: Path  # where it saves the prompts that it has read
+    weights: str  # tells this model's saved prompts from another's
+    idle_seconds: float
 
 
-async def running(file: Path, label: str, threads: int, context_window: int, idle_seconds: float, emit: Emit) -> Server:
-    options = {"file": str(file), "label": label, "threads": threads, "context_window": context_window}
+async def running(file: Path, label: str, options: Json, idle_seconds: float, emit: Emit) -> Server:
+    """`options` are `threads`, `context_window` and `program`, which is "" or a llama-server to try."""
+    weights = _digest(str(file), file.stat().st_mtime_ns)
+    prompts = make_private(servers_folder() / "prompts")
+    options = options | {"file": str(file), "label": label, "prompts": str(prompts)}
+    if program := options["program"]:
+        options["race"] = str(servers_folder() / f"{_digest(weights, options, os.stat(program).st_mtime_ns)}.json")
     owner = 0 if idle_seconds else os.getpid()  # a server that ends with this run is not shared
-    identity = hashlib.sha256(json.dumps([options, file.stat().st_mtime_ns, owner]).encode()).hexdigest()[:16]
-    state = State(make_private(servers_folder() / identity))
+    state = State(make_private(servers_folder() / _digest(weights, options, owner)))
     state.lease()
     if not (found := state.read()):
         emit(Progress(f"Loading {label}", 0, 1))
@@ -40,7 +49,12 @@ async def running(file: Path, label: str, threads: int, context_window: int, idl
         async with AsyncFileLock(state.folder / "start.lock", run_in_executor=False):
             found = await _started(state, options | {"idle_seconds": idle_seconds})
         emit(Progress(f"Loading {label}", 1, 1))
-    return Server(found["url"], found["key"], label, found["context_window"])
+    url, key, window, engine = (found[name] for name in ("url", "key", "context_window", "engine"))
+    return Server(url, key, label, window, engine, state.folder, prompts, weights, idle_seconds)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 
 async def _started(state: State, options: Json) -> Json:
