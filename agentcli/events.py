@@ -8,6 +8,7 @@ Each `Action` later gets one `Observation`, unless the run is dry or cancelled. 
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
@@ -62,8 +63,12 @@ def display_from_json(data: Json) -> Display:
 class Event:
     parent: str | None = field(default=None, kw_only=True)  # id of the call whose sub-agent or workflow gave this
 
+    @property
+    def type(self) -> str:
+        return self.__class__.__name__.lower()
+
     def to_json(self) -> Json:
-        data: Json = {"type": type(self).__name__.lower()}
+        data: Json = {"type": self.type}
         for name in (each.name for each in fields(self)):
             if (value := getattr(self, name)) is not None and not callable(value):
                 data[name] = display_to_json(value) if isinstance(value, Display) else value
@@ -71,6 +76,26 @@ class Event:
 
 
 Emit = Callable[[Event], None]
+LISTENER: ContextVar[Emit | None] = ContextVar("listener", default=None)  # that of the turn which this code runs for
+
+
+def emit(event: Event) -> None:
+    """For parts that several turns share, such as a model. Outside a turn, the event is dropped."""
+    if listener := LISTENER.get():
+        listener(event)
+
+
+async def confirm(text: str) -> bool:
+    """Asks the turn's consumer, with yes as the default. Outside a turn nobody can be asked, so it is no."""
+    import asyncio
+    from concurrent.futures import Future
+
+    if not LISTENER.get():
+        return False
+    answer: Future[bool] = Future()
+    answer.set_running_or_notify_cancel()
+    emit(Confirm(text, True, answer.set_result))
+    return await asyncio.wrap_future(answer)
 
 
 @dataclass(frozen=True)
@@ -169,6 +194,13 @@ class Progress(Event):
 
 
 @dataclass(frozen=True)
+class Exchange(Event):
+    """One request to a model and all that came back. The turn keeps it for --debug and /inspect, and no consumer."""
+
+    describe: Callable[[], str]
+
+
+@dataclass(frozen=True)
 class Decision:
     choice: Literal["once", "always", "edit", "no"]
     reason: str = ""  # with "no"
@@ -195,6 +227,14 @@ class Confirm(Event):
     text: str
     default: bool
     respond: Callable[[bool], None]
+
+
+@dataclass(frozen=True)
+class Input(Event):
+    """A question from LangGraph's `interrupt()`. It waits for `respond`, which takes None if there is no answer."""
+
+    text: str
+    respond: Callable[[str | None], None]
 
 
 @dataclass(frozen=True)

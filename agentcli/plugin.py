@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -59,7 +60,8 @@ class Findings:
 class Traits:
     """What a tool says of itself: as keywords of `tool`, or in a LangChain tool's `metadata`."""
 
-    changes: bool = False  # runs alone and in order, and is not offered in plan mode
+    # True: it runs alone and in order, and is not offered in plan mode. False: it only reads. None: it does not say.
+    changes: bool | None = None
     approval: bool = False  # asks before it runs
     reads: tuple[str, ...] = ()  # parameters that hold paths it reads
     writes: tuple[str, ...] = ()  # parameters that hold paths it writes
@@ -70,6 +72,17 @@ class Traits:
     needs: tuple[str, ...] = ()  # modules without which it is not offered
     extra: str = ""  # the agentcli extra that installs those modules
 
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Traits:
+        """Takes the keys that are traits. One name may stand for a list of one, as in `reads="path"`."""
+        known = {name: value for name, value in values.items() if name in cls.__dataclass_fields__}
+        for name in known.keys() & {"reads", "writes", "needs"}:
+            known[name] = (known[name],) if isinstance(known[name], str) else tuple(known[name])
+        # Other frameworks' words for it. Ignoring one would run, unasked, a tool whose author wanted a question.
+        if any(value and re.fullmatch(r"(require|need)s?_(approval|confirm.*)", key) for key, value in values.items()):
+            known["approval"] = True
+        return cls(**known)
+
 
 @dataclass(frozen=True)
 class Declaration:
@@ -79,6 +92,7 @@ class Declaration:
     description: str | None
     preview: Callable[..., Display | None] | None
     traits: Traits
+    graph: tuple[Any, str, str] | None = None  # from `agent`: the graph, its input key and its output key
 
 
 @overload
@@ -123,11 +137,9 @@ def agent(
     if not hasattr(graph, "ainvoke"):
         raise TypeError(f"agent() takes a compiled graph, not a {type(graph).__name__}. Call its compile() first")
 
-    async def run(task: str, context: Context) -> Any:
-        host: Any = context.host
-        is_here = hasattr(type(host), "graph_config")  # in a worker process, the graph is out of the host's sight
-        config = host.graph_config(context) if is_here else {}
-        config["configurable"] = {"thread_id": os.urandom(8).hex()}
+    async def run(task: str) -> Any:
+        """For use outside agentcli, which runs the graph itself."""
+        config = {"configurable": {"thread_id": os.urandom(8).hex()}}
         given = [{"role": "user", "content": task}] if input_key == "messages" else task
         state = await graph.ainvoke({input_key: given}, config)
         if "__interrupt__" in state:
@@ -139,7 +151,9 @@ def agent(
         last = state["messages"][-1]
         return last["content"] if isinstance(last, dict) else str(getattr(last, "text", last))
 
-    return tool(name=name, description=description, agent=True, **traits)(run)
+    parts = graph, input_key, output_key
+    run.__dict__["__agentcli__"] = Declaration(name, description, None, Traits(agent=True, **traits), parts)
+    return run
 
 
 class Host(Protocol):

@@ -10,9 +10,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from agentcli.agent.agent import Agent, RunOptions
 from agentcli.config import settings
 from agentcli.events import Json, Observation
-from agentcli.runtime import RunOptions, Runtime
 
 CALLS: dict[str, tuple[str, Json]] = {
     "read_file, last page": ("read_file", {"path": "long.txt", "line": 9_000}),
@@ -40,10 +40,12 @@ def make_project(folder: Path, files: int) -> None:
 async def milliseconds(name: str, args: Json, sandbox: bool = False) -> float:
     """The better of two calls, so that imports do not count."""
     times = []
-    async with Runtime(settings.load(flags={"sandbox": sandbox}), RunOptions(no_save=True, yes=True)) as runtime:
+    async with Agent(
+        settings=settings.load(flags={"sandbox": sandbox}), options=RunOptions(no_save=True, yes=True)
+    ) as agent:
         for _ in range(2):
             started = time.perf_counter()
-            results = [event async for event in runtime.call(name, args) if isinstance(event, Observation)]
+            results = [event async for event in agent.call(name, args) if isinstance(event, Observation)]
             times.append(time.perf_counter() - started)
             assert results[0].ok and "Stopped" not in results[0].text, results[0].text
     return min(times) * 1000

@@ -7,10 +7,12 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from agentcli.messages import Call, Message
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+
 from agentcli.sessions.overview import overviews
 from agentcli.sessions.store import Store
 
+USAGE = {"input_tokens": 1300, "output_tokens": 100, "total_tokens": 1400}
 choose = random.Random(0)
 WORDS = "the weather report shows sales by city file result 北京 天气 销售 报告 城市 文件 结果".split()  # noqa: SIM905
 
@@ -21,10 +23,12 @@ def text(words):
 
 def turn(n):
     return [
-        Message("user", text(20)),
-        Message("assistant", text(15), calls=[Call(f"c{n}", "lookup", {"query": text(5)}, n)], input_tokens=900),
-        Message("tool", text(250), call_id=f"c{n}", seconds=0.1),
-        Message("assistant", text(80), input_tokens=1300, output_tokens=100),
+        HumanMessage(text(20)),
+        AIMessage(
+            text(15), tool_calls=[{"id": f"c{n}", "name": "lookup", "args": {"query": text(5)}}], usage_metadata=USAGE
+        ),
+        ToolMessage(text(250), tool_call_id=f"c{n}", response_metadata={"seconds": 0.1}),
+        AIMessage(text(80), usage_metadata=USAGE),
     ]
 
 
@@ -33,7 +37,7 @@ def fill(store, name, messages):
     started = time.perf_counter()
     with session.turn():
         for message in messages:
-            session.append(message)
+            session.put(message)
     return time.perf_counter() - started
 
 
@@ -60,7 +64,7 @@ def main(folder):
     measure("Resume 10,000 messages", long, lambda store: store.latest(Path()).messages, 10_000, "under 300 ms")
     with closing(Store(many)) as store:
         for n in range(1000):
-            rare = [Message("user", "京都 travel")] if n == 0 else []
+            rare = [HumanMessage("京都 travel")] if n == 0 else []
             fill(store, f"session {n}", rare + [message for step in range(5) for message in turn(step)])
     print(f"1,000 sessions of 20 messages, {many.stat().st_size / 1e6:.0f} MB:")
     measure("  list the newest 50", many, lambda store: overviews(store, 50), 50)

@@ -6,9 +6,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from agentcli.agent.agent import Agent, RunOptions
 from agentcli.config import settings
 from agentcli.events import Failure
-from agentcli.runtime import RunOptions, Runtime
 from agentcli.sessions.store import Store
 from agentcli.workflows import definition
 from agentcli.workflows.ledger import open_run
@@ -32,23 +32,23 @@ def workflow_steps(home, count):
     step = '[[workflows.w.steps]]\nname = "s{}"\ntool = "calculator"\nargs.expression = "{} + 1"\n'
     (home / "config.toml").write_text("".join(step.format(n, f"{{{{s{n - 1}}}}}" if n else 0) for n in range(count)))
 
-    async def run(runtime):
-        workflow = definition.read(runtime.settings, "w")
+    async def run(agent):
+        workflow = definition.read(agent.settings, "w")
         ledger = open_run(Store(home / "workflows.db"), home, workflow, [], resume=False, restart=False)
-        async for event in runtime.stream(Run(runtime, workflow, ledger).work):
+        async for event in agent.run(Run(agent, workflow, ledger).work):
             assert not isinstance(event, Failure), event
 
     return run
 
 
-async def prepare_turn(runtime):
-    (await runtime.team.agent(runtime.session, None)).tools()
+async def prepare_turn(agent):
+    await agent.team.blueprint(agent.session, None)
 
 
 async def timed(work):
     started = time.perf_counter()
-    async with Runtime(settings.load(), RunOptions(no_save=True)) as runtime:
-        await work(runtime)
+    async with Agent(settings=settings.load(), options=RunOptions(no_save=True)) as agent:
+        await work(agent)
     return time.perf_counter() - started
 
 

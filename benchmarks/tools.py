@@ -12,9 +12,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from agentcli.agent.agent import Agent, RunOptions
 from agentcli.config import settings
 from agentcli.events import Observation
-from agentcli.runtime import RunOptions, Runtime
 
 PLUGIN = '''
 def tool_{number}(city: str, days: int = 1) -> int:
@@ -59,12 +59,12 @@ def time_listing(label: str, peer: list[str]) -> None:
 
 
 async def time_running(label: str, folder: Path) -> None:
-    async with Runtime(settings.load(), RunOptions(no_save=True)) as runtime:
+    async with Agent(settings=settings.load(), options=RunOptions(no_save=True)) as agent:
 
         async def call(expected: int) -> tuple[float, float]:
             """All of it, with the look for edits, and the tool's run alone."""
             started = time.perf_counter()
-            [result] = [e async for e in runtime.call("tool_0", {"city": "北京"}) if isinstance(e, Observation)]
+            [result] = [e async for e in agent.call("tool_0", {"city": "北京"}) if isinstance(e, Observation)]
             assert result.text == str(expected), result
             return time.perf_counter() - started, result.seconds
 
@@ -73,7 +73,7 @@ async def time_running(label: str, folder: Path) -> None:
         looks = []
         for _ in range(20):
             started = time.perf_counter()
-            runtime.toolbox.refresh()
+            agent.toolbox.refresh()
             looks.append(time.perf_counter() - started)
         report(f"the look for edits at each step, {label}", looks)
         reloads = []

@@ -23,7 +23,7 @@ _CONSTANTS = {"pi": Fraction("3.141592653589793238462643383279502884197169399375
 _CONSTANTS |= {"π": _CONSTANTS["pi"], "e": Fraction("2.71828182845904523536028747135266249775724709369995")}
 
 
-@tool
+@tool(changes=False)
 def calculator(expression: str) -> str:
     """Evaluate arithmetic exactly, such as (2 + 3) * sqrt(16)."""
     if len(expression) > LONGEST_EXPRESSION:

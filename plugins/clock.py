@@ -10,7 +10,7 @@ _ALIASES = dict.fromkeys(("beijing", "china", "北京", "上海", "中国", "北
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
-@tool
+@tool(changes=False)
 def current_time(timezone: str = "") -> str:
     """Get the date and time now.
 

@@ -1,8 +1,9 @@
 """Searches the documents that `agentcli index` has read."""
 
-from agentcli.plugin import Context, Excerpt
+from agentcli.plugin import Context, Excerpt, tool
 
 
+@tool(changes=False)
 def search_knowledge(query: str, ctx: Context) -> str:
     """Search the user's documents, such as policies, manuals and notes. Cite the file in your answer."""
     found = ctx.search_documents(query, ctx.config["results"])

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import asyncio
 from importlib import import_module
 from importlib.util import find_spec
 
 from agentcli.errors import install_hint
 from agentcli.events import Json
-from agentcli.plugin import Context, ToolError, Traits
-from agentcli.plugins.base import Outcome, Tool, ToolSpec
-from agentcli.plugins.task import PARAMETERS, task_in
+from agentcli.loops import in_thread
+from agentcli.plugin import ToolError
+from agentcli.tools import TASK_PARAMETERS, Tool, make_tool, task_in, write
 
 
 def remote_agent(name: str, description: str, url: str, token: str, silence_seconds: float, bare: bool) -> Tool:
@@ -19,19 +18,21 @@ def remote_agent(name: str, description: str, url: str, token: str, silence_seco
     A `bare` result is only the answer, for a program to read.
     """
 
-    async def run(args: Json, context: Context) -> Outcome:
+    async def run(args: Json) -> str:
         task = task_in(args)
         if not find_spec("a2a"):
             raise ToolError(f"The agent '{name}' is remote, which needs an extra. Run: {install_hint('a2a')}")
-        await asyncio.to_thread(import_module, "agentcli.a2a.client")  # off the loop, for Ctrl-C's sake
+        await in_thread(lambda: import_module("agentcli.a2a.client"))  # off the loop, for Ctrl-C's sake
         from agentcli.a2a.client import RemoteTask
 
         try:
-            answer, remark = await RemoteTask(url, token.strip(), silence_seconds, context.write).run(task)
+            answer, remark = await RemoteTask(url, token.strip(), silence_seconds, write).run(task)
         except ToolError as error:
             raise ToolError(f"The remote agent '{name}' failed: {error}") from None
         if remark and bare:
-            context.write(f"{remark}\n")
-        return Outcome(f"{answer}\n\n[{remark}]" if remark and not bare else answer)
+            write(f"{remark}\n")
+        return f"{answer}\n\n[{remark}]" if remark and not bare else answer
 
-    return Tool(ToolSpec(name, description, PARAMETERS, Traits(timeout=0, agent=True), "outside agent"), run)
+    return make_tool(
+        name, description, TASK_PARAMETERS, run, kind="agent", source="outside agent", timeout=0, agent=True
+    )

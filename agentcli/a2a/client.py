@@ -31,6 +31,8 @@ _UNDER_WAY = (TaskState.TASK_STATE_UNSPECIFIED, TaskState.TASK_STATE_SUBMITTED, 
 _WAITING = (TaskState.TASK_STATE_INPUT_REQUIRED, TaskState.TASK_STATE_AUTH_REQUIRED)
 _MAY_HAVE_RUN = " Some of the task may have been done, so check before a repeat."
 
+logging.getLogger("a2a").addHandler(logging.NullHandler())  # or logging would print the SDK's tracebacks
+
 
 class RemoteTask:
     def __init__(self, url: str, token: str, silence_seconds: float, write: Callable[[str], None]) -> None:
@@ -39,7 +41,6 @@ class RemoteTask:
         self._id = ""
         self._status = types.TaskStatus()
         self._artifacts: dict[str, str] = {}
-        logging.getLogger("a2a").setLevel(logging.CRITICAL)
 
     async def run(self, text: str) -> tuple[str, str]:
         """The answer, and what else the agent says. Raises `ToolError` unless the task was completed."""

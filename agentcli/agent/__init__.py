@@ -1,1 +1,1 @@
-"""The loop: create_agent, and the middleware that gives it our behaviour."""
+"""`Agent`, and the `create_agent` loop that it runs."""

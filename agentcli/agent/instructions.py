@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from agentcli.approvals.gate import Gate
 from agentcli.config import paths
 from agentcli.config.settings import Settings
 from agentcli.errors import UsageError
@@ -11,19 +12,23 @@ from agentcli.text import read_text
 _LARGEST_FILE = 400_000
 
 
-def system_prompt(settings: Settings, configured: str, relative_to: Path, served: bool) -> str:
+def system_prompt(settings: Settings, gate: Gate, configured: str, relative_to: Path, served: bool) -> str:
     """`configured` is a text, or @FILE. One that is `served` to others gets nothing of the user's own."""
     if configured.startswith("@"):
-        configured = _read(relative_to / Path(configured[1:]).expanduser())
+        configured = _read(gate, relative_to / Path(configured[1:]).expanduser())
     sources = {"What you remember of the user": paths.config_folder() / "memory.md"}
     if settings.trusted:
         sources = {"This project's instructions": settings.folder / "AGENTS.md"} | sources
     files = {} if served else {title: path for title, path in sources.items() if path.is_file()}
-    parts = [f"{title}:\n{text}" for title, path in files.items() if (text := _read(path))]
+    parts = [f"{title}:\n{text}" for title, path in files.items() if (text := _read(gate, path))]
     return mask("\n\n".join([configured, *parts]).strip(), settings.secrets)
 
 
-def _read(path: Path) -> str:
+def _read(gate: Gate, path: Path) -> str:
+    # The user's own prompts lie among agentcli's files, which the gate keeps from tools.
+    is_own = path.resolve().is_relative_to(paths.config_folder()) and path.resolve().suffix in (".md", ".txt")
+    if not is_own and not gate.may_read(path, outside_too=True):
+        raise UsageError(f"{path} may hold secrets, or falls under one of your rules, so it cannot be in the prompt.")
     if path.is_file() and path.stat().st_size > _LARGEST_FILE:
         raise UsageError(f"{path} is over {_LARGEST_FILE // 1000} KB, too much to send with every request. Shorten it.")
     return read_text(path).strip()

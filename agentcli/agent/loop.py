@@ -1,131 +1,84 @@
-"""Runs a turn on LangChain's `create_agent`. Our behaviour goes in as one middleware."""
+"""The loop: LangChain's `create_agent`, with each of our behaviours as one middleware. The whole design is here.
 
-import asyncio
-import json
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+The graph's state is the conversation. `run.py` runs the graph with a checkpointer that stores each change to it.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
-from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, ToolMessage
-from langgraph.graph.message import REMOVE_ALL_MESSAGES
+from langchain_core.language_models import BaseChatModel
+from langchain_core.tools import BaseTool
+from langgraph.graph import StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.prebuilt import ToolNode
 
-from agentcli.agent import calls, tracing
-from agentcli.agent.history import History, close_open_calls, open_calls
-from agentcli.agent.steps import Steps
-from agentcli.agent.turn import Agent, Turn
-from agentcli.errors import AgentError
-from agentcli.events import Answer
-from agentcli.messages import Call, Message
-from agentcli.models.chat import ChatModel, Request
+from agentcli.agent.state import state_schema
+from agentcli.middleware.approval import Approval
+from agentcli.middleware.base import AnyMiddleware, Stack, with_async_hooks
+from agentcli.middleware.compaction import Compaction
+from agentcli.middleware.corrections import Corrections
+from agentcli.middleware.events import Events
+from agentcli.middleware.fallback import Fallback
+from agentcli.middleware.history import History
+from agentcli.middleware.limits import Limits
+from agentcli.middleware.long_results import LongResults
+from agentcli.middleware.masking import Masking
+from agentcli.middleware.output_schema import OutputSchema
+from agentcli.middleware.schema import Schema
+from agentcli.middleware.tool_calls import ToolCalls
 
-_MOST_REPEATS = 3  # steps in which one call fails in the same words
-_MOST_FAILURES = 5  # in any words, as an error may hold a time or an id
-
-
-async def run_turn(agent: Agent, history: History, turn: Turn) -> str:
-    """Goes on from the history's end to an answer. Calls that are open there are run first, so close stale ones."""
-    model = await turn.model(agent.endpoint)
-    middleware = TurnMiddleware(Steps(agent, history, turn, model), history, turn, literal=agent.schema is not None)
-    graph = create_agent(model, middleware=[middleware], name="agentcli")
-    question = next((message.text for message in reversed(history.messages) if message.role == "user"), "")
-    try:
-        # We count the steps ourselves; each is two of the graph's.
-        limit = 2 * turn.settings["agentcli.max_steps"] + 10
-        with tracing.traced(turn):
-            await graph.ainvoke({"messages": [HumanMessage(question)]}, {"recursion_limit": limit})
-    except BaseException:
-        with suppress(AgentError):  # on a full disk, the next turn does it
-            close_open_calls(history)
-        raise
-    return middleware.answer
+Graph = CompiledStateGraph[Any, Any, Any, Any]
 
 
-class TurnMiddleware(AgentMiddleware):
-    def __init__(self, steps: Steps, history: History, turn: Turn, literal: bool) -> None:
-        self._steps, self._history, self._turn, self._literal = steps, history, turn, literal
-        self._calls: dict[str, Call] = {}  # the current step's
-        self._results: dict[str, asyncio.Future[Message]] = {}
-        self._failures: dict[tuple[str, str], list[str]] = {}  # the errors of each call, one for each step
-        self.answer = ""
+@dataclass(frozen=True)
+class Blueprint:
+    """What one agent is made of."""
 
-    async def awrap_model_call(
-        self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
-    ) -> ModelResponse:
-        async def send(model: ChatModel, ours: Request) -> object:
-            shown = tracing.messages_of(ours.prompt) or request.messages
-            return await handler(request.override(model=model, messages=shown, model_settings={"request": ours}))
+    model: BaseChatModel
+    system: str
+    tools: Sequence[BaseTool]
+    current_tools: Callable[[], dict[str, BaseTool]]  # asked at each step, so that a saved plugin takes effect
+    model_named: Callable[[str], BaseChatModel]
+    schema: OutputSchema | None = None
+    middleware: Sequence[AnyMiddleware] = ()  # the user's
+    state_schemas: Sequence[type] = ()
+    context_schema: type | None = None
 
-        proposed: list[Call] = []
-        if (direct := self._direct_answer()) is not None:
-            self._history.append(Message("assistant", direct))
-            self._finish(direct, literal=True)
-        elif proposed := open_calls(self._history.messages):
-            self._steps.look_at_tools()
-        else:
-            self._stop_if_stuck()
-            reply = await self._steps.take(send)
-            if not (proposed := reply.calls):
-                self._finish(reply.text, self._literal)
-        for call in proposed:
-            calls.announce(self._turn, call)
-        self._calls = {} if self._turn.dry_run else {call.id: call for call in proposed}
-        self._results = {name: asyncio.get_running_loop().create_future() for name in self._calls}
-        step = AIMessage(
-            self.answer, tool_calls=[{"name": c.name, "args": c.args, "id": c.id} for c in self._calls.values()]
-        )
-        # The history is ours, so the graph's state need hold only this step.
-        return ModelResponse([RemoveMessage(REMOVE_ALL_MESSAGES), step])
 
-    async def awrap_tool_call(self, request: ToolCallRequest, handler: Any) -> ToolMessage:
-        call = self._calls[str(request.tool_call["id"])]
-        # A call that changes things runs alone: after all that were proposed before it, and before all after it.
-        for earlier in self._calls.values():
-            if earlier is call:
-                break
-            if self._has_trait(call, "changes") or self._has_trait(earlier, "changes"):
-                await asyncio.shield(self._results[earlier.id])
-        result = await tracing.tool_run(call, calls.run_call(self._turn, self._history, self._steps.tools, call))
-        self._results[call.id].set_result(result)
-        return ToolMessage(
-            result.text, tool_call_id=call.id, name=call.name, status="success" if result.ok else "error"
-        )
+def build(agent: Blueprint, *outermost: AnyMiddleware, **more: Any) -> Graph:
+    """A request passes the middleware from the first to the last, and so does a tool call. Replies come back up."""
+    outer = Stack(
+        *outermost,
+        History(),  # repairs what a crash left
+        ToolCalls(agent.tools, agent.current_tools),  # runs changes one at a time; an exception becomes a result
+        Limits(),  # steps, tokens and cost
+        Fallback(agent.model_named),  # connects the model, or the one that takes over
+    )
+    inner = Stack(
+        Compaction(),
+        LongResults(),
+        Corrections(),  # asks again after a malformed reply
+        *([Schema(agent.schema)] if agent.schema else []),
+        Masking(),
+        Events(hold_text=agent.schema is not None),  # streams the reply, and retries a failed request
+        Approval(),  # the gate and the time limit, last before a tool runs
+    )
+    return create_agent(
+        agent.model,
+        agent.tools,
+        system_prompt=agent.system or None,
+        # The user's own see a whole history and real exceptions, and all that they pass on is still checked.
+        middleware=[outer, *map(with_async_hooks, agent.middleware), inner],
+        state_schema=state_schema(agent.state_schemas),
+        context_schema=agent.context_schema,
+        **more,
+    )
 
-    def _has_trait(self, call: Call, trait: str) -> bool:
-        tool = self._steps.tools.get(call.name)
-        return bool(tool and getattr(tool.spec.traits, trait))
 
-    def _direct_answer(self) -> str | None:
-        """Under a schema the model still has to shape the result, and after a failure it has to explain it."""
-        if (
-            self._literal
-            or not self._calls
-            or not all(self._has_trait(c, "return_direct") for c in self._calls.values())
-        ):
-            return None
-        results = [future.result() for future in self._results.values()]
-        return "\n\n".join(result.text for result in results) if all(result.ok for result in results) else None
-
-    def _stop_if_stuck(self) -> None:
-        """Adds the last step's failures to those before."""
-        failed = {}
-        for call in self._calls.values():
-            key = call.name, "" if call.fault else json.dumps(call.args, sort_keys=True)
-            if not (result := self._results[call.id].result()).ok:
-                failed[key] = result.text
-            elif self._has_trait(call, "changes"):  # what failed before may work now
-                self._failures.clear()
-            else:
-                self._failures.pop(key, None)
-                self._failures.pop((call.name, ""), None)
-        for key, text in failed.items():
-            (errors := self._failures.setdefault(key, [])).append(text)
-            if errors.count(text) >= _MOST_REPEATS or len(errors) >= _MOST_FAILURES:
-                raise AgentError(
-                    f"Stopped: the model repeated the same failing call to {key[0]} {len(errors)} times. {text[:300]}"
-                )
-
-    def _finish(self, text: str, literal: bool) -> None:
-        self.answer = self._turn.masked(text)
-        self._turn.emit(Answer(self.answer, literal))
+def build_call(tool: BaseTool, state_schemas: Sequence[type], context_schema: type | None) -> Graph:
+    """The same tool node with no model, for the calls of the workbench, a workflow, a test or an MCP client."""
+    wrap = Stack(ToolCalls([tool], lambda: {tool.name: tool}), Approval()).awrap_tool_call
+    graph = StateGraph(state_schema(state_schemas), context_schema)
+    return graph.add_node("tools", ToolNode([tool], awrap_tool_call=wrap)).set_entry_point("tools").compile()

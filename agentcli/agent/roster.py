@@ -1,13 +1,14 @@
 """The agents that config describes. Who may call whom is checked here, so a run never meets a cycle."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
-from agentcli.config.settings import Settings
+from agentcli.config.settings import Layer, Settings
 from agentcli.errors import UsageError
 from agentcli.network import is_web_address
 
 DEFAULT = "default"  # the agent that [agentcli] describes
+ALL = "*"  # in a list of tools
 
 
 @dataclass(frozen=True)
@@ -35,24 +36,54 @@ class Member:
         return "" if self.name == DEFAULT else f"[agents.{self.name}]: "
 
 
-def read_roster(settings: Settings) -> dict[str, Member]:
-    defaults = settings.table("agents", "*")
-    roster = {name: Member(name, **defaults | table) for name, table in settings.table("agents").items()}
-    for member in roster.values():
-        if problem := _problem(member):
-            origin = next(found.origin for key, found in settings.values.items() if key[:2] == ("agents", member.name))
-            raise UsageError(f"{origin}: [agents.{member.name}] {problem}.")
-    _check_chains(roster, settings["agentcli.max_depth"])
-    return roster
+class Roster:
+    """The configured agents, and the user's choices: which one leads, on which model, and in which mode."""
 
+    def __init__(self, settings: Settings) -> None:
+        defaults = settings.table("agents", "*")
+        self.settings = settings
+        self.members = {name: Member(name, **defaults | table) for name, table in settings.table("agents").items()}
+        self.name = DEFAULT  # the leader's
+        self.model: str | None = None  # as /model chose it
+        self.planning = False
+        self.follows_plan = False  # a plan was approved, so its checklist is kept up
+        for name, member in self.members.items():
+            if problem := _problem(member):
+                origin = next(found.origin for key, found in settings.values.items() if key[:2] == ("agents", name))
+                raise UsageError(f"{origin}: [agents.{name}] {problem}.")
+        _check_chains(self.members, settings["agentcli.max_depth"])
 
-def reach(roster: dict[str, Member], member: Member) -> list[Member]:
-    """An agent, then every one below it that runs here."""
-    found, seen = [member], {member.name}
-    for each in found:
-        found += [roster[name] for name in each.agents if name in roster and name not in seen and not roster[name].url]
-        seen.update(each.agents)
-    return found
+    def use(self, name: str) -> None:
+        self.name = name
+        if self.leader.model:
+            self.model = None
+
+    @property
+    def leader(self) -> Member:
+        """As the flags leave it."""
+        wanted = self.settings["agentcli.tools"]
+        member = self.members.get(self.name) or Member(DEFAULT, wanted or [ALL], self.settings["agentcli.agents"])
+        if self.is_flag("tools"):
+            agents = [name for name in wanted if name in member.agents]
+            member = replace(member, tools=[name for name in wanted if name not in agents], agents=agents, must_call=[])
+        return replace(member, prompt="") if self.is_flag("system") else member
+
+    @property
+    def model_name(self) -> str | None:
+        """The leader's. None is the one that the settings name."""
+        return self.model or ("" if self.is_flag("model") else self.leader.model) or None
+
+    def is_flag(self, name: str) -> bool:
+        return self.settings.values["agentcli", name].layer == Layer.FLAG
+
+    def reach(self, member: Member) -> list[Member]:
+        """An agent, then every one below it that runs here."""
+        found, seen = [member], {member.name}
+        for each in found:
+            callees = (self.members.get(name) for name in each.agents if name not in seen)
+            found += [callee for callee in callees if callee and not callee.url]
+            seen.update(each.agents)
+        return found
 
 
 def _problem(member: Member) -> str:

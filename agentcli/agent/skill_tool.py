@@ -3,33 +3,29 @@
 import asyncio
 from pathlib import Path
 
+from langchain_core.tools import BaseTool
+
 from agentcli.approvals.secrets import is_secret
 from agentcli.errors import UsageError, suggestion
 from agentcli.events import Json
 from agentcli.plugin import Context, ToolError, resolve_path
-from agentcli.plugins.arguments import check
-from agentcli.plugins.base import Outcome, Tool, ToolSpec
 from agentcli.skills.library import Library, Skill
 from agentcli.skills.markdown import read_limited
+from agentcli.tools import CONTEXT, make_tool
 
 NAME = "load_skill"
 
 _LONGEST_DESCRIPTION = 1024  # the format's own limit
 _SHORTEST_DESCRIPTION = 100
 _ALL_DESCRIPTIONS = 30_000
-_SPEC = ToolSpec(
-    NAME,
-    "Load a skill's instructions, or one of its files.",
-    {
-        "type": "object",
-        "properties": {
-            "name": {"type": "string"},
-            "file": {"type": "string", "description": "A path inside the skill. Leave it out for the instructions."},
-        },
-        "required": ["name"],
+_PARAMETERS = {
+    "type": "object",
+    "properties": {
+        "name": {"type": "string"},
+        "file": {"type": "string", "description": "A path inside the skill. Leave it out for the instructions."},
     },
-    source="built-in",
-)
+    "required": ["name"],
+}
 
 
 def listing(library: Library) -> str:
@@ -40,17 +36,18 @@ def listing(library: Library) -> str:
     return "\n".join([f"When a task fits one of these skills, first call {NAME} and follow it:", *lines])
 
 
-def load_skill(library: Library) -> Tool:
-    async def run(args: Json, context: Context) -> Outcome:
-        args, skills = check(_SPEC.parameters, args), library.for_model()
+def load_skill(library: Library) -> BaseTool:
+    async def run(args: Json) -> str:
+        skills = library.for_model()
         if (skill := skills.get(args["name"].strip())) is None:
             raise ToolError(f"There is no skill '{args['name']}'.{suggestion(args['name'], skills)}")
         try:
-            return Outcome(await asyncio.to_thread(_text, skill, args.get("file", ""), context))
+            return await asyncio.to_thread(_text, skill, args.get("file", ""), CONTEXT.get())
         except (UsageError, ValueError, OSError) as error:
             raise ToolError(str(error)) from None
 
-    return Tool(_SPEC, run)
+    about = "Load a skill's instructions, or one of its files."
+    return make_tool(NAME, about, _PARAMETERS, run, kind="internal", source="built-in", changes=False)
 
 
 def _text(skill: Skill, file: str, context: Context) -> str:

@@ -1,71 +1,56 @@
-"""An agent as a tool: it gets a task and a history of its own, and its events nest under the call."""
+"""An agent as a tool: it gets a task and a conversation of its own, and its events nest under the call."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from agentcli.agent import verdict
-from agentcli.agent.history import History, Scratch, close_open_calls
-from agentcli.agent.host import CallHost
+from langchain_core.tools import BaseTool
+
+from agentcli.agent import subagent_result
 from agentcli.agent.roster import Member
-from agentcli.agent.schema import OutputSchema
-from agentcli.agent.turn import Agent
 from agentcli.errors import AgentError
-from agentcli.events import Answer, Event, Json, Notice
-from agentcli.messages import Message
-from agentcli.plugin import Context, Traits
-from agentcli.plugins.base import Outcome, Tool, ToolSpec
-from agentcli.plugins.task import PARAMETERS, task_in
+from agentcli.events import Answer, Json, Notice
+from agentcli.messages import note, question
+from agentcli.middleware.history import close_open_calls
+from agentcli.middleware.host import HOST
+from agentcli.middleware.output_schema import OutputSchema
+from agentcli.middleware.turn import Turn
+from agentcli.plugin import ToolError
+from agentcli.sessions.conversation import Conversation
+from agentcli.tools import TASK_PARAMETERS, make_tool, task_in
 
 _AGAIN = "That attempt did not finish. Try again, but do not repeat a call that succeeded. The task: {task}"
 
 
 def specialist(
-    member: Member, changes: bool, build: Callable[[History], Awaitable[Agent]], kept: History | None
-) -> Tool:
+    member: Member, changes: bool, answer: Callable[[Turn], Awaitable[Answer | None]], kept: Conversation | None
+) -> BaseTool:
     """With `kept`, it goes on from an earlier attempt, and its result is its bare answer, for a program to read."""
 
-    async def run(args: Json, context: Context) -> Outcome:
-        from agentcli.agent.loop import run_turn
-
-        host = context.host
-        assert isinstance(host, CallHost)
-        task = task_in(args)
-        nested, history = host.turn.nested(host.call.id), kept or Scratch()
-
-        def emit(event: Event) -> None:
-            if not isinstance(event, Answer):  # the Observation carries it, once it is known to stand
-                nested.emit(event)
-
-        close_open_calls(history)
-        history.append(Message("note", _AGAIN.format(task=task)) if history.messages else Message("user", task))
-        tools: dict[str, Tool] = {}
+    async def work(args: Json) -> str:
+        host, task, conversation = HOST.get(), task_in(args), kept or Conversation()
+        turn = host.turn.nested(host.id, conversation)
+        close_open_calls(conversation)
+        conversation.put(note(_AGAIN.format(task=task)) if conversation.messages else question(task))
         try:
-            agent = _briefed(await build(history))
-            tools = agent.tools()
-            answer = await run_turn(agent, history, replace(nested, emit=emit))
-            verdict.judge(history.messages, tools, answer, member.must_call)
+            text = found.text if (found := await answer(turn)) else ""
+            subagent_result.check(conversation.messages, turn.tools, text, member.must_call)
         except AgentError as error:
-            return Outcome(verdict.report(member.name, str(error), history.messages, tools), ok=False)
-        if (caveat := verdict.caveat(history.messages, tools)) and kept:
-            nested.emit(Notice(caveat, warning=True))
-        return Outcome(f"{answer}\n\n[{caveat}]" if caveat and not kept else answer)
+            raise ToolError(
+                subagent_result.report(member.name, str(error), conversation.messages, turn.tools)
+            ) from None
+        if (caveat := subagent_result.caveat(conversation.messages, turn.tools)) and kept:
+            turn.emit(Notice(caveat, warning=True))
+        return f"{text}\n\n[{caveat}]" if caveat and not kept else text
 
     # It has no time limit of its own: each request and call inside it has one, and its steps are counted.
-    traits = Traits(changes=changes, timeout=0, agent=True)
-    return Tool(
-        ToolSpec(member.name, member.about, PARAMETERS, traits, "outside agent" if member.model else "agent"), run
-    )
-
-
-def _briefed(agent: Agent) -> Agent:
-    schema = agent.schema and _SchemaOrFailure(agent.schema.json, agent.schema.own_check)
-    return replace(agent, system=f"{agent.system}\n\n{verdict.INSTRUCTION}", schema=schema)
+    traits = {"changes": changes, "timeout": 0, "agent": True}
+    return make_tool(member.name, member.about, TASK_PARAMETERS, work, kind="agent", source="agent", **traits)
 
 
 @dataclass(frozen=True)
-class _SchemaOrFailure(OutputSchema):
+class SchemaOrFailure(OutputSchema):
     """Asking an agent that has failed to fit the schema would be asking it to make a result up."""
 
     def checked(self, answer: str) -> str:
-        verdict.raise_if_admitted(answer)
+        subagent_result.raise_if_admitted(answer)
         return super().checked(answer)

@@ -1,156 +1,260 @@
-"""Makes the `Agent` that the user talks to, which is the leader, and the specialists that it may call."""
+"""Makes and runs the agent that the user talks to, which is the leader, and the specialists that it may call."""
 
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import Any, TypeVar
 
-from agentcli.agent import planning, skill_tool
-from agentcli.agent.catalog import ALL, Catalog
-from agentcli.agent.history import History
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import BaseTool
+
+from agentcli.agent import graphs, loop, planning, run, skill_tool, subagent_result
+from agentcli.agent.catalog import Catalog
 from agentcli.agent.instructions import system_prompt
-from agentcli.agent.roster import DEFAULT, Member, reach, read_roster
-from agentcli.agent.schema import OutputSchema
-from agentcli.agent.schema import load as load_schema
-from agentcli.agent.specialist import specialist
-from agentcli.agent.turn import Agent
-from agentcli.config.endpoint import Endpoint, resolve
-from agentcli.config.settings import Layer, Settings
-from agentcli.errors import UsageError, suggestion
-from agentcli.plugins.base import Tool
+from agentcli.agent.loop import Blueprint, Graph
+from agentcli.agent.models import Models
+from agentcli.agent.roster import DEFAULT, Member, Roster
+from agentcli.agent.specialist import SchemaOrFailure, specialist
+from agentcli.approvals.gate import Gate
+from agentcli.errors import AgentError, UsageError, suggestion
+from agentcli.events import Action, Answer, Notice
+from agentcli.messages import calls_in, new_id, note, proposal, text_of
+from agentcli.middleware import output_schema
+from agentcli.middleware.approval import only_reads
+from agentcli.middleware.base import AnyMiddleware
+from agentcli.middleware.output_schema import OutputSchema
+from agentcli.middleware.turn import TURN, Turn
+from agentcli.plugin import ToolError
+from agentcli.sessions.conversation import Conversation
+from agentcli.tools import traits_of
+
+T = TypeVar("T")
 
 
 class Team:
-    def __init__(self, settings: Settings, catalog: Catalog, name: str | None) -> None:
-        self._settings, self._catalog = settings, catalog
-        self.roster = read_roster(settings)
-        self.name = DEFAULT  # the leader's
-        self.model: str | None = None  # as /model chose it
-        self.planning = False
-        self.follows_plan = False  # a plan was approved, so its checklist is kept up
-        self.adapt: Callable[[Tool], Tool] = lambda tool: tool  # applies to every agent's tools; a test swaps some
-        self.use(name or settings["agentcli.agent"] or DEFAULT)
+    def __init__(
+        self, roster: Roster, catalog: Catalog, models: Models, gate: Gate, middleware: Sequence[AnyMiddleware]
+    ) -> None:
+        self._roster, self._settings, self._catalog, self._models = roster, roster.settings, catalog, models
+        self._gate, self._middleware = gate, middleware
+        self._made: dict[object, tuple[object, Any, object]] = {}  # each graph or specialist, and what it was made of
+        self.adapt: Callable[[BaseTool], BaseTool] = lambda tool: tool  # for every agent's tools; a test swaps some
 
-    def use(self, name: str) -> None:
-        if name != DEFAULT:
-            self._check_agents([name])
-        self.name = name
-        if self.leader.model:
-            self.model = None
+    async def answer(self, turn: Turn, schema: OutputSchema | None, start: Callable[[], None]) -> None:
+        """Runs the leader's turn. `start` stores the question, once it is known that nothing is set up wrongly."""
+        if stand_in := self.stand_in():
+            start()
+            answer = await self._hand_over(stand_in, turn, schema)
+        else:
+            agent = await self.blueprint(turn.conversation, schema)
+            graph = self._graph(agent, self._roster.name)
+            start()
+            first = len(turn.conversation.messages)
+            answer = await run.answer(graph, agent.model, turn, agent.schema is not None)
+        if answer:
+            turn.emit(answer)
+        # A specialist's failure reaches the user whatever the answer makes of it.
+        for name in [] if stand_in else subagent_result.failed_agents(turn.conversation.messages[first:], turn.tools):
+            turn.emit(Notice(f"The agent {name} failed, so its part is not done.", warning=True))
 
-    @property
-    def leader(self) -> Member:
-        """As the flags leave it."""
-        wanted = self._settings["agentcli.tools"]
-        member = self.roster.get(self.name) or Member(DEFAULT, wanted or [ALL], self._settings["agentcli.agents"])
-        if self._is_flag("tools"):
-            agents = [name for name in wanted if name in member.agents]
-            member = replace(member, tools=[name for name in wanted if name not in agents], agents=agents, must_call=[])
-        return replace(member, prompt="") if self._is_flag("system") else member
+    async def call(self, turn: Turn, tool: BaseTool, message: AIMessage) -> ToolMessage:
+        """Runs a `proposal` to that tool with no model."""
+        _, states, context = self._extensions()
+        graph = self._kept(
+            ("call", tool.name), (tool, *states, context), lambda: loop.build_call(tool, states, context)
+        )
+        return await run.call(graph, turn.on(turn.conversation), message)
 
-    @property
-    def endpoint(self) -> Endpoint:
-        own = "" if self._is_flag("model") else self.leader.model
-        return resolve(self._settings, self.model or own or None)
+    async def blueprint(self, conversation: Conversation, schema: OutputSchema | None) -> Blueprint:
+        """The leader's."""
+        await self._prepare(leader := self._roster.leader)
+        schema = None if self._roster.planning else schema or self._schema(leader)
+        return self._blueprint(
+            self._model(), self._system(leader, planning.INSTRUCTION), self.tools, conversation, schema
+        )
 
-    async def agent(self, history: History, schema: OutputSchema | None) -> Agent:
-        await self._prepare(leader := self.leader)
-        schema = None if self.planning else schema or self._schema(leader)
-        return Agent(self.endpoint, self._system(leader, planning.INSTRUCTION), lambda: self.tools(history), schema)
-
-    def tools(self, history: History) -> dict[str, Tool]:
+    def tools(self, conversation: Conversation) -> dict[str, BaseTool]:
         """Those that the leader is offered."""
-        tools = self._tools_of(self.leader, None, history)
-        if (self.planning or self.follows_plan) and not self._is_flag("tools"):
-            tools.setdefault(planning.UPDATE_PLAN.spec.name, planning.UPDATE_PLAN)
+        roster = self._roster
+        tools = self._tools_of(roster.leader, None, conversation)
+        if (roster.planning or roster.follows_plan) and not roster.is_flag("tools"):
+            tools.setdefault(planning.NAME, self._catalog.update_plan)
         return tools
 
-    def stand_in(self) -> Tool | None:
+    def stand_in(self) -> BaseTool | None:
         """Takes each message in a model's place, when the leader is a remote agent or a plugin's graph."""
-        if self.name == DEFAULT or self._is_ours(self.name):
+        if (name := self._roster.name) == DEFAULT or self._is_ours(name):
             return None
-        if self.planning:
-            raise UsageError(f"Plan mode cannot keep {self.name} from changing things. Leave it with /plan.")
-        self._check_agents([self.name])
-        return self.adapt(self.specialist(self.name))
+        if self._roster.planning:
+            raise UsageError(f"Plan mode cannot keep {name} from changing things. Leave it with /plan.")
+        self.check_agents([name])
+        return self.specialist(name)
 
-    def specialist(self, name: str, caller: Endpoint | None = None, kept: History | None = None) -> Tool:
+    def specialist(self, name: str, caller: BaseChatModel | None = None, kept: Conversation | None = None) -> BaseTool:
         """An agent with no model of its own uses its caller's."""
-        if (member := self.roster.get(name)) is None:
+        if (member := self._roster.members.get(name)) is None:
             return self.graphs()[name]
         if member.url:
             from agentcli.a2a import remote_agent
 
             token, silence = self._settings.variable(member.token_variable), self._settings["agentcli.tool_seconds"]
-            return remote_agent(name, member.about, member.url, token, silence, bare=kept is not None)
+            given = name, member.about, member.url, token, silence, kept is not None
+            return self._kept(("agent", name), given, lambda: remote_agent(*given))
 
-        async def build(history: History) -> Agent:
+        async def answer(turn: Turn) -> Answer | None:
             await self._catalog.connect(member.tools)
             self._check_tools(member)
-            endpoint = resolve(self._settings, member.model) if member.model else caller or self.endpoint
-            system = self._system(member, planning.READ_ONLY)
-            return Agent(endpoint, system, lambda: self._tools_of(member, endpoint, history), self._schema(member))
+            model = self._models.named(member.model) if member.model else caller or self._model()
+            system = f"{self._system(member, planning.READ_ONLY)}\n\n{subagent_result.INSTRUCTION}"
+            schema = (own := self._schema(member)) and SchemaOrFailure(own.json, own.own_check)
+            agent = self._blueprint(
+                model, system, lambda c: self._tools_of(member, model, c), turn.conversation, schema
+            )
+            return await run.answer(self._graph(agent, f"specialist {name}"), model, turn, schema is not None)
 
-        below = reach(self.roster, member)
-        names = [n for each in below for n in (*each.tools, *(a for a in each.agents if a not in self.roster))]
-        changes = not self.planning and any(tool.spec.traits.changes for tool in self._catalog.pick(names).values())
-        return specialist(replace(member, must_call=[]) if self.planning else member, changes, build, kept)
+        is_planning, members = self._roster.planning, self._roster.members
+        names = [n for each in self._roster.reach(member) for n in (*each.tools, *set(each.agents) - members.keys())]
+        changes = not is_planning and any(traits_of(tool).changes for tool in self._catalog.pick(names).values())
+        judged = replace(member, must_call=[]) if is_planning else member
+        made_of = changes, is_planning, kept
+        return self._kept(("agent", name, id(caller)), made_of, lambda: specialist(judged, changes, answer, kept))
 
-    def graphs(self) -> dict[str, Tool]:
+    def graphs(self) -> dict[str, BaseTool]:
         """The agents that plugins export."""
-        return {name: tool for name, tool in self._catalog.all().items() if tool.spec.traits.agent}
+        return {name: tool for name, tool in self._catalog.all().items() if traits_of(tool).agent}
+
+    async def graph_tools(self) -> list[dict[str, BaseTool]]:
+        """The tools inside the leader, if that is a plugin's graph."""
+        name = self._roster.name
+        is_graph = name not in self._roster.members and name in self.graphs()
+        return await graphs.tool_tables(self._catalog.toolbox.tools[name]) if is_graph else []
 
     def members(self) -> list[Member]:
         """The configured agents, then those of plugins."""
-        graphs = [Member(name, [], [], tool.spec.description) for name, tool in self.graphs().items()]
-        return [*self.roster.values(), *(graph for graph in graphs if graph.name not in self.roster)]
+        configured = self._roster.members
+        exported = (Member(name, [], [], tool.description) for name, tool in self.graphs().items())
+        return [*configured.values(), *(member for member in exported if member.name not in configured)]
 
     async def prepare_specialist(self, name: str) -> None:
         """For one that is called with no leader, as a workflow's is."""
         await self._prepare(Member(DEFAULT, [], [name]))
 
+    def check_agents(self, names: Iterable[str], where: str = "") -> None:
+        for name in names:
+            if name not in self._roster.members and name not in self.graphs():
+                hint = suggestion(name, [*self._roster.members, *self.graphs()])
+                raise UsageError(f"{where}There is no agent '{name}'.{hint or ' Add [agents.NAME] to config.toml.'}")
+
+    async def _hand_over(self, agent: BaseTool, turn: Turn, schema: OutputSchema | None) -> Answer | None:
+        conversation = turn.conversation
+        task = text_of(conversation.messages[conversation.last_question() or 0])
+        adapted, task = self.adapt(agent), f"{task}\n\n{schema.instruction}" if schema else task
+        if turn.dry_run:
+            turn.emit(Action(new_id(), agent.name, {"task": task}))
+            return None
+        if agent.name in self._roster.members or adapted is not agent:  # it runs elsewhere, and gets only the question
+            result = await self.call(turn, adapted, proposal(agent.name, {"task": task}))
+            if result.status == "error":
+                raise AgentError(text_of(result))
+            conversation.put(AIMessage(text_of(result)))
+            answer = Answer(text_of(result))
+        else:
+            try:
+                await turn.gate.check(agent.name, traits_of(agent), {"task": task}, turn.emit)
+            except ToolError as error:
+                raise AgentError(str(error)) from None
+            if schema:
+                conversation.put(note(task))
+            answer = await graphs.answer(self._catalog.toolbox.tools[agent.name], turn)
+        try:
+            return Answer(schema.checked(answer.text), literal=True) if schema else answer
+        except ValueError as error:
+            raise AgentError(f"The answer of {agent.name} does not fit the schema: {error}.") from None
+
+    def _blueprint(
+        self,
+        model: BaseChatModel,
+        system: str,
+        tools: Callable[[Conversation], dict[str, BaseTool]],
+        conversation: Conversation,
+        schema: OutputSchema | None,
+    ) -> Blueprint:
+        def current() -> dict[str, BaseTool]:
+            return tools(TURN.get().conversation)
+
+        now = list(tools(conversation).values())
+        return Blueprint(model, system, now, current, self._models.named, schema, *self._extensions())
+
+    def _graph(self, agent: Blueprint, name: str) -> Graph:
+        schema = agent.schema and agent.schema.json
+        parts = agent.model, agent.system, schema, *agent.tools, *agent.middleware, *agent.state_schemas
+        return self._kept(("graph", name), (*parts, agent.context_schema), lambda: loop.build(agent))
+
+    def _kept(self, key: object, parts: Sequence[object], make: Callable[[], T]) -> T:
+        """Compiling a graph takes longer than a step, so each is used again until one of its parts changes."""
+        marks = [part if isinstance(part, str | dict | bool | float) else id(part) for part in parts]
+        if key not in self._made or self._made[key][0] != marks:
+            self._made[key] = marks, make(), parts  # the parts are held, so that their ids stay theirs
+        made: T = self._made[key][1]
+        return made
+
+    def _extensions(self) -> tuple[list[AnyMiddleware], list[type], type | None]:
+        found = self._catalog.toolbox.extensions()
+        middleware, contexts = [*found.middleware, *self._middleware], list(dict.fromkeys(found.context_schemas))
+        for name, count in Counter(each.name for each in middleware).items():
+            if count > 1:
+                raise UsageError(f"Two middleware are named {name}. Remove one, or give it a subclass of another name.")
+        if len(contexts) > 1:
+            raise UsageError("Several plugins define a context_schema. Define it in one, and import it in the others.")
+        return (
+            middleware,
+            [*(each.state_schema for each in middleware), *found.state_schemas],
+            next(iter(contexts), None),
+        )
+
+    def _model(self) -> BaseChatModel:
+        return self._models.named(self._roster.model_name)
+
     async def _prepare(self, member: Member) -> None:
         """Connects what an agent needs, and finds the mistakes in it and in those below it before anything is done."""
         self._catalog.skills.refresh()
-        below = reach(self.roster, member)
+        below = self._roster.reach(member)
         await self._catalog.connect(member.tools)
         if theirs := [name for each in below[1:] for name in each.tools]:
             await self._catalog.connect(theirs, wait=False)
         for each in below:
-            self._check_agents(each.agents, each.where)
+            self.check_agents(each.agents, each.where)
             if each is member or not self._catalog.mcp.servers:  # a dead server fails only the specialist that needs it
                 self._check_tools(each)
             if each is not member:
                 self._system(each, "")
                 self._schema(each)
 
-    def _tools_of(self, member: Member, endpoint: Endpoint | None, history: History) -> dict[str, Tool]:
+    def _tools_of(self, member: Member, model: BaseChatModel | None, conversation: Conversation) -> dict[str, BaseTool]:
         self._catalog.refresh()
-        tools = self._catalog.pick(member.tools, (call.name for message in history.messages for call in message.calls))
-        tools |= {n: self.specialist(n, endpoint) for n in member.agents if n in self.roster or n in self.graphs()}
-        tools = {name: self.adapt(tool) for name, tool in tools.items()}
-        if not self.planning:
-            return tools
-        ours = [name for name in member.agents if self._is_ours(name)]
-        return {name: planning.guarded(t) for name, t in tools.items() if planning.only_reads(t) or name in ours}
+        tools = self._catalog.pick(member.tools, (call["name"] for call in calls_in(conversation.messages)))
+        tools |= {
+            n: self.specialist(n, model) for n in member.agents if n in self._roster.members or n in self.graphs()
+        }
+        offered = {name: self.adapt(tool) for name, tool in tools.items()}
+        return {name: t for name, t in offered.items() if not self._roster.planning or only_reads(t) is not False}
 
     def _system(self, member: Member, when_planning: str) -> str:
         settings, catalog = self._settings, self._catalog
         key = ("agents", member.name, "prompt") if member.prompt else ("agentcli", "system")
-        prompt = system_prompt(settings, settings.values[key].value, settings.folder_of(*key), catalog.is_served)
+        prompt = system_prompt(
+            settings, self._gate, settings.values[key].value, settings.folder_of(*key), catalog.is_served
+        )
         skills = skill_tool.listing(catalog.skills) if skill_tool.NAME in catalog.pick(member.tools) else ""
-        return "\n\n".join(filter(None, [prompt, skills, when_planning * self.planning]))
+        return "\n\n".join(filter(None, [prompt, skills, when_planning * self._roster.planning]))
 
     def _schema(self, member: Member) -> OutputSchema | None:
         try:
             folder = self._settings.folder_of("agents", member.name, "schema")
-            return load_schema(member.schema, folder) if member.schema else None
+            return output_schema.load(member.schema, folder) if member.schema else None
         except UsageError as error:
             raise UsageError(f"{member.where}{error}") from None
-
-    def _check_agents(self, names: Iterable[str], where: str = "") -> None:
-        for name in names:
-            if name not in self.roster and name not in self.graphs():
-                hint = suggestion(name, [*self.roster, *self.graphs()])
-                raise UsageError(f"{where}There is no agent '{name}'.{hint or ' Add [agents.NAME] to config.toml.'}")
 
     def _check_tools(self, member: Member) -> None:
         self._catalog.check(member.tools, member.where)
@@ -160,7 +264,4 @@ class Team:
 
     def _is_ours(self, name: str) -> bool:
         """Whether our own loop runs it."""
-        return name in self.roster and not self.roster[name].url
-
-    def _is_flag(self, name: str) -> bool:
-        return self._settings.values["agentcli", name].layer == Layer.FLAG
+        return name in self._roster.members and not self._roster.members[name].url

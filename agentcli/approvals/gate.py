@@ -6,6 +6,7 @@ import asyncio
 import json
 import os
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from agentcli.approvals.places import Place
@@ -14,6 +15,7 @@ from agentcli.approvals.rules import Rule, literally, matches
 from agentcli.config import paths
 from agentcli.config.settings import Settings
 from agentcli.events import Approval, Code, Decision, Diff, Display, Emit, Json, Notice
+from agentcli.loops import Lock
 from agentcli.plugin import Refused, ToolError, Traits
 from agentcli.secrets import mask, mask_of
 
@@ -26,19 +28,32 @@ class Gate:
         self._folder, self._secrets = settings.folder, settings.secrets
         self._yes, self._interactive = yes, interactive
         self._sandbox: bool = settings["agentcli.sandbox"]
-        self._one_question = asyncio.Lock()
+        self._one_question = Lock()
         self._opened: frozenset[Path] = frozenset()  # folders outside the working one that a call was allowed to read
         self._granted: set[tuple[str, str]] = set()  # each tool and pattern that `approve` was told "always" for
 
-    async def check(self, name: str, traits: Traits, args: Json, emit: Emit, preview: Preview | None = None) -> Json:
-        """The arguments to run with, which the user may have edited. Raises `Refused`, or the preview's error."""
+    async def check(
+        self,
+        name: str,
+        traits: Traits,
+        args: Json,
+        emit: Emit,
+        preview: Preview | None = None,
+        doubt: str = "",
+        insist: bool = False,
+    ) -> Json:
+        """The arguments to run with, which the user may have edited. Raises `Refused`, or the preview's error.
+
+        `doubt` is a reason to ask, though the tool itself would not. With `insist`, --yes does not answer.
+        """
+        traits = replace(traits, approval=True) if doubt else traits
         call, verdict = await self._judge(name, traits, args)
         if verdict.reason and self._yes and self._sandbox:
             self._keep_inside(call.places(traits.writes))
-        if verdict.reason and not self._yes:
-            self._need_terminal(name, verdict.reason, emit)
-            async with self._one_question:
-                call = await self._settle(name, traits, args, emit, preview)
+        if verdict.reason and (insist or not self._yes):
+            self._need_terminal(name, doubt or verdict.reason, emit)
+            async with self._one_question.held():
+                call = await self._settle(name, traits, args, emit, preview, doubt)
         self._opened |= {place.real for place in call.places(traits.reads) if not self._policy.places.is_inside(place)}
         return call.args
 
@@ -53,13 +68,22 @@ class Gate:
         if self._yes or (not asking and self._is_granted(name, pattern)):
             return
         self._need_terminal(name, reason, emit)
-        async with self._one_question:
+        async with self._one_question.held():
             if not asking and self._is_granted(name, pattern):
                 return
             always = (Rule(self._folder, literally(name), pattern=literally(pattern)),) if pattern else ()
             verdict = Verdict(reason, () if asking else always)
             if (await self._ask(name, args, verdict, preview, False, emit)).choice == "always" and verdict.always:
                 self._granted.add((name, pattern))
+
+    async def review(self, name: str, args: Json, reason: str, editable: bool, emit: Emit) -> Json:
+        """A question from a user's middleware, which no rule answers. Gives the arguments, or raises `Refused`."""
+        if self._yes:
+            return args
+        self._need_terminal(name, reason, emit)
+        async with self._one_question.held():
+            edited = (await self._ask(name, args, Verdict(reason), None, editable, emit)).args
+        return args if edited is None else edited
 
     async def check_attachment(self, name: str, emit: Emit) -> str | None:
         """The path to attach for an @path, or None. It is judged as `read_file` is, but may lie outside the folder."""
@@ -101,12 +125,15 @@ class Gate:
         # Judging a command can mean looking through a tree of files.
         return await asyncio.to_thread(judge) if traits.command else judge()
 
-    async def _settle(self, name: str, traits: Traits, args: Json, emit: Emit, preview: Preview | None) -> Call:
+    async def _settle(
+        self, name: str, traits: Traits, args: Json, emit: Emit, preview: Preview | None, doubt: str
+    ) -> Call:
         """Asks until there is a yes or a no. Edited arguments are judged, and shown, like any others."""
         while True:
             call, verdict = await self._judge(name, traits, args)  # an "always" may have settled it meanwhile
             if not verdict.reason:
                 return call
+            verdict = replace(verdict, reason=doubt or verdict.reason)
             shown = await self._preview(call, preview) if preview else None
             if isinstance(shown, Code) and not all(rule.pattern for rule in verdict.always):
                 verdict = Verdict(verdict.reason)  # "any code at all" is no narrow pattern
@@ -165,7 +192,8 @@ class Gate:
 
     def _need_terminal(self, name: str, reason: str, emit: Emit) -> None:
         if not self._interactive:
-            emit(Notice(f"Refused {name}, with no terminal to ask on ({reason}). Pass --yes to approve.", warning=True))
+            remedy = "" if self._yes else " Pass --yes to approve."
+            emit(Notice(f"Refused {name}, with no terminal to ask on ({reason}).{remedy}", warning=True))
             raise Refused(f"Not run: this call needs the user's approval ({reason}), and they cannot be asked now.")
 
 

@@ -25,7 +25,7 @@ def list_agents(flags: Flags, json: Annotated[bool, typer.Option("--json", help=
     from agentcli.repl.commands.agents import print_agents
 
     out = streams.claim().out  # before a plugin can print
-    members = flags.runtime(no_save=True, agent=DEFAULT).team.members()
+    members = flags.make_agent(no_save=True, agent=DEFAULT).team.members()
     if json:
         print(dumps([asdict(member) for member in members], indent=2, ensure_ascii=False), file=out)
     elif members:

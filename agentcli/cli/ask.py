@@ -39,18 +39,18 @@ def ask(
     from agentcli.repl.attachments import with_attachments
     from agentcli.repl.driver import drive, view_for
 
-    runtime = flags.runtime(may_ask=True, dry_run=dry_run, schema=schema)
+    agent = flags.make_agent(may_ask=True, dry_run=dry_run, schema=schema)
     typed, piped = _decoded(" ".join(question or ())).strip(), "" if no_stdin else _piped_input()
     if not typed and not piped:
         raise UsageError('There is no question. Give one, as in: agentcli ask "What is 2 + 2?"')
 
     events = with_attachments(
-        runtime, typed, lambda files, images: runtime.turn("\n\n".join(filter(None, [typed + files, piped])), images)
+        agent, typed, lambda files, images: agent.stream("\n\n".join(filter(None, [typed + files, piped])), images)
     )
 
     async def run() -> int:
-        async with runtime:
-            return await drive(events, view_for(runtime.settings, json=json, quiet=quiet))
+        async with agent:
+            return await drive(events, view_for(agent.settings, json=json, quiet=quiet))
 
     # Not asyncio.run, which would wait for threads that an abandoned call still holds.
     raise typer.Exit(asyncio.new_event_loop().run_until_complete(run()))

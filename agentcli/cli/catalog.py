@@ -13,11 +13,12 @@ from agentcli.cli.options import Flags
 from agentcli.config.settings import Settings
 from agentcli.errors import UsageError, suggestion
 from agentcli.events import Emit, Event, Notice
-from agentcli.plugins.arguments import kinds_of
-from agentcli.plugins.base import Tool, ToolSpec
+from agentcli.plugins import capture
+from agentcli.plugins.spec import ToolSpec
 from agentcli.plugins.toolbox import Toolbox
 from agentcli.render.listing import print_table
 from agentcli.render.text import one_line, printable
+from agentcli.schemas import kinds_of
 from agentcli.secrets import mask
 
 
@@ -41,25 +42,30 @@ def load_catalog(flags: Flags, wanted: str = "", quiet: bool = False) -> Catalog
         if isinstance(event, Notice) and not quiet:
             print(printable(mask(event.text, settings.secrets)), file=err, flush=True)
 
+    capture.install()
     settings = flags.settings()
     toolbox = Toolbox(settings, flags.plugins or (), emit=tell, build=flags.yes)
     toolbox.refresh()
     toolbox.close()
-    tools = toolbox.tools
+    tools = toolbox.specs
     if wanted not in tools and any((folder / "mcp.json").exists() for folder in settings.own_folders):
         tools = tools | _of_servers(settings, tell, tools)
-    return Catalog(toolbox, {name: tool.spec for name, tool in tools.items()})
+    return Catalog(toolbox, tools)
 
 
-def _of_servers(settings: Settings, emit: Emit, taken: Collection[str]) -> dict[str, Tool]:
+def _of_servers(settings: Settings, emit: Emit, taken: Collection[str]) -> dict[str, ToolSpec]:
     import asyncio
 
     from agentcli.mcp import McpTools
+    from agentcli.tools import parameters_of
 
-    async def ask() -> dict[str, Tool]:
+    async def ask() -> dict[str, ToolSpec]:
         async with aclosing(McpTools(settings, emit)) as servers:
             await servers.start()
-            return servers.every(taken)
+            return {
+                name: ToolSpec(name, tool.description, parameters_of(tool), source=(tool.metadata or {})["source"])
+                for name, tool in servers.every(taken).items()
+            }
 
     return asyncio.run(ask())
 
@@ -89,7 +95,7 @@ def print_tools(specs: Iterable[ToolSpec]) -> None:
 
 def _row(spec: ToolSpec) -> tuple[str, str, str, str]:
     """Its name, parameters, first paragraph and source."""
-    required = spec.required
+    required = spec.parameters.get("required", ())
     parameters = (
         f"{name}{'?' * (name not in required)}: {'|'.join(kinds_of(schema)) or 'any'}"
         for name, schema in spec.parameters.get("properties", {}).items()

@@ -16,4 +16,4 @@ def chat(flags: Flags) -> None:
     from agentcli.repl.loop import converse
 
     # The runner is not closed, as that would wait for threads that an abandoned call still holds.
-    raise typer.Exit(asyncio.Runner().run(converse(flags.runtime(may_ask=True))))
+    raise typer.Exit(asyncio.Runner().run(converse(flags.make_agent(may_ask=True))))

@@ -10,10 +10,10 @@ from agentcli.cli.options import MODEL_FLAGS, Flags, with_flags
 from agentcli.errors import AgentError
 
 if TYPE_CHECKING:
-    from agentcli.agent.turn import Turn
-    from agentcli.config.endpoint import Endpoint
+    from agentcli.agent.agent import Agent
     from agentcli.events import Event
-    from agentcli.runtime import Runtime
+    from agentcli.middleware.turn import Turn
+    from agentcli.models.chat import ChatModel
 
 
 @with_flags(*MODEL_FLAGS, "plugins", "debug")
@@ -25,26 +25,26 @@ def doctor(flags: Flags) -> None:
     import asyncio
 
     with _stage("config"):
-        runtime = flags.runtime(no_save=True)
-        endpoint = runtime.endpoint
-        files = sorted({origin for _, origin, _ in runtime.settings.values.values() if origin.endswith(".toml")})
+        agent = flags.make_agent(no_save=True)
+        endpoint = agent.endpoint
+        files = sorted({origin for _, origin, _ in agent.settings.values.values() if origin.endswith(".toml")})
         _report("config", f"{endpoint.label}, with {', '.join(files) or 'no config file'}")
-    asyncio.run(_examine(runtime))
+    asyncio.run(_examine(agent))
 
 
-async def _examine(runtime: "Runtime") -> None:
+async def _examine(agent: "Agent") -> None:
     from agentcli.agent import checkup
 
-    async with runtime:
-        tools, problems = runtime.tools(), runtime.toolbox.problems
+    async with agent:
+        tools, problems = agent.tools(), agent.toolbox.problems
         _report("plugins", " ".join([f"{len(tools)} tools load.", *problems]), "warning" if problems else "ok")
-        _report("key", f"from {runtime.endpoint.key_origin}" if runtime.endpoint.key else "none is sent")
+        _report("key", f"from {agent.endpoint.key_origin}" if agent.endpoint.key else "none is sent")
         for name, check in (("server", checkup.server), ("model", checkup.model), ("tool call", checkup.round_trip)):
             with _stage(name):
-                _report(name, await _run(runtime, check))
+                _report(name, await _run(agent, check))
 
 
-async def _run(runtime: "Runtime", check: Callable[["Turn", "Endpoint"], Awaitable[str]]) -> str:
+async def _run(agent: "Agent", check: Callable[["Turn", "ChatModel"], Awaitable[str]]) -> str:
     """Through a view, since the local model may have to ask and to show its download."""
     from agentcli.events import Done, Failure
     from agentcli.repl.driver import drive, view_for
@@ -53,20 +53,20 @@ async def _run(runtime: "Runtime", check: Callable[["Turn", "Endpoint"], Awaitab
 
     async def work(turn: "Turn") -> None:
         try:
-            results.append(turn.masked(await check(turn, runtime.endpoint)))
+            results.append(turn.masked(await check(turn, agent.models.at(agent.endpoint))))
         except AgentError as error:
             error.args = (turn.masked(str(error)),)
             results.append(error)
 
     async def without_footer() -> AsyncIterator["Event"]:
-        async with aclosing(runtime.stream(work)) as events:
+        async with aclosing(agent.run(work)) as events:
             async for event in events:
                 if isinstance(event, Failure):
                     raise AgentError(event.text)
                 if not isinstance(event, Done):
                     yield event
 
-    if code := await drive(without_footer(), view_for(runtime.settings)):
+    if code := await drive(without_footer(), view_for(agent.settings)):
         raise typer.Exit(code)
     if isinstance(results[0], AgentError):
         raise results[0]

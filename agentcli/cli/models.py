@@ -1,6 +1,7 @@
 """`agentcli models`."""
 
 import sys
+from contextlib import aclosing
 from typing import TYPE_CHECKING
 
 from agentcli.cli.options import MODEL_FLAGS, Flags, with_flags
@@ -50,9 +51,7 @@ def _row(settings: "Settings", name: str) -> list[str]:
 
 
 async def _offered(endpoint: "Endpoint", settings: "Settings") -> list[str]:
-    from agentcli.models.connection import Connection
-    from agentcli.models.facts import list_models
+    from agentcli.models.chat import chat_model
 
-    connection = Connection(endpoint, settings.table("network"))
-    async with connection.client:
-        return sorted(str(entry["id"]) for entry in await list_models(connection))
+    async with aclosing(chat_model(endpoint, settings)) as model:
+        return sorted(await model.list_models())

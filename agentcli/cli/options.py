@@ -2,15 +2,18 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Option
 
+from agentcli.errors import UsageError
+
 if TYPE_CHECKING:
+    from agentcli.agent.agent import Agent, RunOptions
     from agentcli.config.settings import Settings
-    from agentcli.runtime import Runtime
 
 TOOL_FLAGS = ("plugins", "config", "yes")
 MODEL_FLAGS = ("model", "base_url", "protocol", "config")
@@ -34,6 +37,9 @@ class Flags(NamedTuple):
     agent: Annotated[str | None, Option(metavar="NAME", help="Run as a configured agent.")] = None
     session: Annotated[str | None, Option(metavar="NAME", help="Create or resume a named session.")] = None
     resume: Annotated[bool, Option("--continue", "-c", help="Resume this folder's last session.")] = False
+    context: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="A value of the plugins' context_schema. May repeat.")
+    ] = None
     no_save: Annotated[bool, Option("--no-save", help="Store nothing.")] = False
     yes: Annotated[bool, Option("--yes", "-y", help="Approve whatever would be asked. Deny rules still hold.")] = False
     sandbox: Annotated[bool, Option("--sandbox", help="Run commands and code under bubblewrap.")] = False
@@ -51,15 +57,23 @@ class Flags(NamedTuple):
             values["tools"] = values["tools"] or ["none"]
         return load_settings(self.config, values, self.plugins or [], may_ask)
 
-    def runtime(self, may_ask: bool = False, **more: Any) -> "Runtime":
+    def options(self, **more: Any) -> "RunOptions":
         from agentcli import streams
-        from agentcli.runtime import RunOptions, Runtime
+        from agentcli.agent.agent import RunOptions
+        from agentcli.plugins import capture
 
-        shared = {
-            name: getattr(self, name) for name in ("agent", "session", "resume", "no_save", "yes", "pdb", "debug")
-        }
-        options = RunOptions(plugins=tuple(self.plugins or ()), interactive=streams.has_terminal(), **shared | more)
-        return Runtime(self.settings(may_ask), options)
+        capture.install()  # only a program that owns its process may
+        pairs = [re.split("[=＝]", each, maxsplit=1) for each in self.context or ()]
+        if wrong := next((pair for pair in pairs if len(pair) < 2), None):
+            raise UsageError(f"Write --context as KEY=VALUE, not '{wrong[0]}'.")
+        given = {name: getattr(self, name) for name in ("agent", "session", "resume", "no_save", "yes", "pdb", "debug")}
+        given |= {"context": {key.strip(): value for key, value in pairs}, "interactive": streams.has_terminal()}
+        return RunOptions(plugins=tuple(self.plugins or ()), **given | more)
+
+    def make_agent(self, may_ask: bool = False, **more: Any) -> "Agent":
+        from agentcli.agent.agent import Agent
+
+        return Agent(options=self.options(**more), settings=self.settings(may_ask))
 
 
 def with_flags(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -13,7 +13,17 @@ if TYPE_CHECKING:
 
 
 @with_flags(
-    *MODEL_FLAGS, "plugins", "temperature", "reasoning", "max_steps", "no_save", "yes", "sandbox", "pdb", "debug"
+    *MODEL_FLAGS,
+    "plugins",
+    "temperature",
+    "reasoning",
+    "max_steps",
+    "context",
+    "no_save",
+    "yes",
+    "sandbox",
+    "pdb",
+    "debug",
 )
 def run(
     flags: Flags,
@@ -46,15 +56,15 @@ def run(
     from agentcli.workflows import definition, ledger
     from agentcli.workflows.run import Run
 
-    runtime = flags.runtime(may_ask=True, no_save=True, agent=DEFAULT)  # a run is no conversation to continue
-    workflow = definition.read(runtime.settings, name)
+    agent = flags.make_agent(may_ask=True, no_save=True, agent=DEFAULT)  # a run is no conversation to continue
+    workflow = definition.read(agent.settings, name)
     with closing(Store(None if flags.no_save else paths.data_folder() / "workflows.db")) as store:
-        opened = ledger.open_run(store, runtime.settings.folder, workflow, inputs or [], resume, restart)
-        started = Run(runtime, workflow, opened)
+        opened = ledger.open_run(store, agent.settings.folder, workflow, inputs or [], resume, restart)
+        started = Run(agent, workflow, opened)
 
         async def show() -> int:
-            async with runtime:
-                return await drive(runtime.stream(started.work), view_for(runtime.settings, json=json, quiet=quiet))
+            async with agent:
+                return await drive(agent.run(started.work), view_for(agent.settings, json=json, quiet=quiet))
 
         if (code := asyncio.new_event_loop().run_until_complete(show())) == INTERRUPTED:
             print(printable(opened.report()), file=sys.stderr)

@@ -1,6 +1,6 @@
 """`agentcli serve`: offers tools over MCP, or an agent over A2A."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,8 +10,7 @@ from agentcli.cli.options import MODEL_FLAGS, TOOL_FLAGS, Flags, with_flags
 from agentcli.errors import UsageError, install_hint
 
 if TYPE_CHECKING:
-    from agentcli.config.settings import Settings
-    from agentcli.runtime import Runtime
+    from agentcli.agent.agent import RunOptions
 
 app = typer.Typer(help="Offer your tools over MCP, or an agent over A2A.", epilog="Example: agentcli serve mcp")
 _LOOPBACK = "127.0.0.1"
@@ -26,7 +25,7 @@ Tokens = Annotated[
 
 
 @app.command()
-@with_flags(*TOOL_FLAGS, "tools", "sandbox")
+@with_flags(*TOOL_FLAGS, "tools", "context", "sandbox")
 def mcp(
     flags: Flags,
     http: Annotated[bool, Option("--http", help="Serve streamable HTTP, not stdin and stdout.")] = False,
@@ -39,6 +38,7 @@ def mcp(
     Built-in tools, and those that use files or the shell, are offered only if --tools names them.
     Example: agentcli serve mcp --plugins ./plugins
     """
+    from agentcli.agent.agent import Agent
     from agentcli.serve.http import Door
     from agentcli.serve.mcp import serve
 
@@ -46,11 +46,11 @@ def mcp(
     if http or port is not None or host != _LOOPBACK or token_variable:
         door = Door.open(settings, host, 8764 if port is None else port, token_variable or [])
     named = settings["agentcli.tools"] if flags.tools is not None else []
-    _run(serve(_runtimes(flags, settings)(), named, door))
+    _run(serve(Agent(settings=settings, options=_options(flags, no_save=True)), named, door))
 
 
 @app.command()
-@with_flags(*dict.fromkeys(["agent", *MODEL_FLAGS, *TOOL_FLAGS, "tools", "max_steps", "sandbox"]))
+@with_flags(*dict.fromkeys(["agent", *MODEL_FLAGS, *TOOL_FLAGS, "tools", "max_steps", "context", "sandbox"]))
 def a2a(
     flags: Flags,
     host: Host = _LOOPBACK,
@@ -71,16 +71,13 @@ def a2a(
     from agentcli.serve.http import Door
 
     settings = flags.settings()
-    _run(serve(_runtimes(flags, settings), Door.open(settings, host, port, token_variable or [])))
+    _run(serve(settings, _options(flags), Door.open(settings, host, port, token_variable or [])))
 
 
-def _runtimes(flags: Flags, settings: "Settings") -> Callable[[], "Runtime"]:
-    """They store nothing, so that no caller's conversation turns up in the user's own."""
-    from agentcli.runtime import RunOptions, Runtime
+def _options(flags: Flags, no_save: bool = False) -> "RunOptions":
     from agentcli.serve.exposure import may_go_unnamed
 
-    options = RunOptions(tuple(flags.plugins or ()), flags.agent, no_save=True, yes=flags.yes, unnamed=may_go_unnamed)
-    return lambda: Runtime(settings, options)
+    return flags.options(no_save=no_save, interactive=False, unnamed=may_go_unnamed)
 
 
 def _run(server: Coroutine[None, None, None]) -> None:

@@ -1,4 +1,4 @@
-"""`agentcli sessions`. None of it needs a model or imports LangChain."""
+"""`agentcli sessions`. None of it needs a model."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -54,7 +54,8 @@ def show(
     from agentcli.render.views import draw
     from agentcli.sessions.replay import events_of
 
-    events, settings = events_of(_session(name).messages), load()
+    session, settings = _session(name), load()
+    events = events_of(session.messages, session.numbers)
     fold_lines = 0 if full else settings["display.fold_lines"]
     draw(events, json=as_json, show_reasoning=settings["agentcli.reasoning"] == "show", fold_lines=fold_lines)
 
@@ -100,6 +101,7 @@ def delete(names: Annotated[list[str], typer.Argument(metavar="NAME...")]) -> No
     Example: agentcli sessions delete trip
     """
     from agentcli.database import DiskFull
+    from agentcli.messages import is_question, text_of
     from agentcli.repl.history import forget
 
     store = _store()
@@ -107,7 +109,7 @@ def delete(names: Annotated[list[str], typer.Argument(metavar="NAME...")]) -> No
     for name in {" ".join(name.split()) for name in names} & set(store.names()):
         questions[name] = []
         with suppress(AgentError):  # a damaged session can still be deleted
-            questions[name] = [each.text for each in store.open(name, Path()).messages if each.role == "user"]
+            questions[name] = list(map(text_of, filter(is_question, store.open(name, Path()).messages)))
     try:
         store.delete(*names)
     except DiskFull:

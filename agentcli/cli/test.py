@@ -40,11 +40,11 @@ def test(
     """
     import asyncio
 
+    from agentcli.agent.streaming import Events
     from agentcli.evals import reading, report
     from agentcli.evals.suite import Suite
     from agentcli.render.plain import PlainView
     from agentcli.repl.driver import drive
-    from agentcli.runtime import Events, RunOptions
 
     if live and update:
         raise UsageError("--update accepts a replay's results, so it cannot go with --live.")
@@ -58,10 +58,7 @@ def test(
         verdicts.append(verdict)
         print(report.lines(verdict, colour=out.isatty() and not os.environ.get("NO_COLOR")), file=out, flush=True)
 
-    options = RunOptions(
-        tuple(flags.plugins or ()), flags.agent, yes=flags.yes, pdb=flags.pdb, interactive=streams.has_terminal()
-    )
-    suite = Suite([file for file in files for _ in range(times)], options, show, update, verbose)
+    suite = Suite([file for file in files for _ in range(times)], flags.options(), show, update, verbose)
 
     async def events() -> Events:
         for model, settings in runs.items():

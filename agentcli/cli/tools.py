@@ -48,7 +48,7 @@ def show(flags: Flags, name: Name, as_json: AsJson = False) -> None:
     Example: agentcli tools show calculator
     """
     from agentcli.cli.catalog import load_catalog
-    from agentcli.models.protocols.native import alias
+    from agentcli.models.names import alias
     from agentcli.models.tokens import estimate
 
     spec = load_catalog(flags, name).find(name)
@@ -60,7 +60,7 @@ def show(flags: Flags, name: Name, as_json: AsJson = False) -> None:
 
 
 @app.command()
-@with_flags(*TOOL_FLAGS, "pdb", "sandbox")
+@with_flags(*TOOL_FLAGS, "context", "pdb", "sandbox")
 def call(
     flags: Flags,
     name: Name,
@@ -80,12 +80,12 @@ def call(
     from agentcli.repl.driver import drive
 
     given = {} if args is None else from_json(args)
-    runtime = flags.runtime(may_ask=True, no_save=True)
+    agent = flags.make_agent(may_ask=True, no_save=True)
 
     async def run() -> int:
-        async with runtime:
+        async with agent:
             view = open_view(json=as_json, fold_lines=0 if streams.claim().out.isatty() else 8)
-            return await drive(call_events(runtime, name, lambda schema: given | from_words(words or (), schema)), view)
+            return await drive(call_events(agent, name, lambda schema: given | from_words(words or (), schema)), view)
 
     # Not asyncio.run, which would wait for threads that an abandoned call still holds.
     raise typer.Exit(asyncio.new_event_loop().run_until_complete(run()))
@@ -163,9 +163,9 @@ def try_question(
 
     if not (text := " ".join(question).strip()):
         raise UsageError("There is no question. Give one that your tool should answer.")
-    runtime = flags.runtime(may_ask=True, no_save=True, dry_run=True)
-    tries, code = asyncio.new_event_loop().run_until_complete(propose(runtime, text, times))
-    choices = count(tries, {name: tool.spec for name, tool in runtime.tools().items()})
+    agent = flags.make_agent(may_ask=True, no_save=True, dry_run=True)
+    tries, code = asyncio.new_event_loop().run_until_complete(propose(agent, text, times))
+    choices = count(tries, agent.tools())
     if as_json:
         _print_json({"tries": len(tries), "choices": [each._asdict() for each in choices]})
     elif tries:

@@ -109,11 +109,14 @@ class Settings:
 
 
 def load(
-    config_file: Path | None = None, flags: Mapping[str, Any] | None = None, folder: Path | None = None
+    config_file: Path | None = None,
+    flags: Mapping[str, Any] | None = None,
+    folder: Path | None = None,
+    trusted: bool = False,
 ) -> Settings:
     """Changes nothing in the process. `flags` are values of the [agentcli] table; None means not given."""
     folder = (folder or Path.cwd()).resolve()
-    settings = Settings(folder, trust.is_trusted(folder))
+    settings = Settings(folder, trusted or trust.is_trusted(folder))
     defaults = files.parse(paths.SHIPPED / "config.toml")
 
     def apply(table: Table, origin: str, layer: Layer) -> None:

@@ -3,27 +3,32 @@
 import json
 from collections import Counter
 from contextlib import aclosing
-from dataclasses import replace
 from difflib import SequenceMatcher
 
+from langchain_core.tools import BaseTool
+from langchain_core.utils.pydantic import get_fields
+
+from agentcli.agent.agent import Agent
+from agentcli.agent.streaming import Events
 from agentcli.evals.case import Case, Exchange, Places, Recorded, Verdict, calls_in
 from agentcli.evals.grading import Made, fits, shortfalls
 from agentcli.events import Action, Answer, Done, Failure, Json, Observation
-from agentcli.plugin import Context, Traits
-from agentcli.plugins.arguments import check
-from agentcli.plugins.base import Outcome, Tool
-from agentcli.runtime import Events, Runtime
+from agentcli.plugin import ToolError
+from agentcli.tools import Tool, checked_arguments, kind_of, parameters_of, traits_of
 
 
 class Live:
-    def __init__(self, case: Case, runtime: Runtime, places: Places, verdict: Verdict) -> None:
-        self._case, self._runtime, self._places, self._verdict = case, runtime, places, verdict
+    def __init__(self, case: Case, agent: Agent, places: Places, verdict: Verdict) -> None:
+        self._case, self._agent, self._places, self._verdict = case, agent, places, verdict
         self._turn = case.turns[0]
         self._uses: Counter[Recorded] = Counter()
-        runtime.team.adapt = self._adapt
+        self._stand_ins: dict[int, tuple[BaseTool, BaseTool]] = {}  # by the id of the real tool, which is held too
+        agent.team.adapt = self._adapt
 
     async def events(self) -> Events:
         """Stops at the first turn that falls short, as the later ones build on it."""
+        for table in await self._agent.team.graph_tools():  # this case's own copy of the plugin's
+            table.update({name: self._adapt(tool) for name, tool in table.items()})
         for number, exchange in enumerate(self._case.turns, 1):
             self._turn = exchange
             async with aclosing(self._ask(exchange, f"turn {number}: " * (len(self._case.turns) > 1))) as events:
@@ -35,7 +40,7 @@ class Live:
     async def _ask(self, exchange: Exchange, where: str) -> Events:
         made: dict[tuple[str | None, str], Made] = {}
         answer, verdict = None, self._verdict
-        async with aclosing(self._runtime.turn(self._places.filled(exchange.user))) as events:
+        async with aclosing(self._agent.stream(self._places.filled(exchange.user))) as events:
             async for event in events:
                 if isinstance(event, Action):
                     made[event.parent, event.id] = Made(event.tool, event.args)
@@ -54,21 +59,31 @@ class Live:
                 where + text for text in shortfalls(exchange, self._case.run, [*made.values()], answer)
             ]
 
-    def _adapt(self, tool: Tool) -> Tool:
-        """agentcli's own tools, which load a skill or find an MCP tool, have no file and touch nothing."""
-        spec = tool.spec
-        if spec.name in self._case.run or (spec.source in ("built-in", "mcp") and not spec.location):
+    def _adapt(self, tool: BaseTool) -> BaseTool:
+        """agentcli's own tools, which load a skill or find an MCP tool, touch nothing. A graph that leads is tested."""
+        leads = tool.name == self._agent.roster.name and kind_of(tool) != "agent"
+        is_recorded = any(call.tool == tool.name for call in self._case.calls)
+        if tool.name in self._case.run or kind_of(tool) == "internal" or (leads and not is_recorded):
             return tool
+        return self._stand_ins.setdefault(id(tool), (tool, self._stand_in(tool)))[1]
 
-        async def run(args: Json, context: Context) -> Outcome:
-            check(spec.parameters, args)
-            return self._recorded(spec.name, args)
+    def _stand_in(self, tool: BaseTool) -> BaseTool:
+        schema, traits = parameters_of(tool), traits_of(tool)
+        injected = get_fields(tool.get_input_schema()).keys() - schema.get("properties", {}).keys()
+
+        async def run(given: Json) -> str:
+            args = {name: value for name, value in given.items() if name not in injected}
+            checked_arguments(tool, args)
+            return self._recorded(tool.name, args)
 
         # Nothing runs, so nothing is left to approve.
-        traits = Traits(changes=spec.traits.changes, return_direct=spec.traits.return_direct, agent=spec.traits.agent)
-        return Tool(replace(spec, traits=traits), run)
+        metadata = {"changes": traits.changes, "agent": traits.agent, "kind": kind_of(tool)}
+        return Tool(
+            name=tool.name, description=tool.description, args_schema=schema, function=run, metadata=metadata,
+            return_direct=tool.return_direct,
+        )  # fmt: skip
 
-    def _recorded(self, name: str, args: Json) -> Outcome:
+    def _recorded(self, name: str, args: Json) -> str:
         """Of the calls that fit, the one with the nearest arguments; then this turn's, and then the least used."""
         current = set(calls_in(self._turn.steps))
 
@@ -77,9 +92,11 @@ class Live:
             return nearness, call in current, -self._uses[call]
 
         if not (fitting := [call for call in self._case.calls if call.tool == name and fits(call, args)]):
-            return Outcome(f"{name} has no result for these arguments in this test.", ok=False)
+            raise ToolError(f"{name} has no result for these arguments in this test.")
         self._uses[call := max(fitting, key=rank)] += 1
-        return Outcome(self._places.filled(call.text), call.ok)
+        if not call.ok:
+            raise ToolError(self._places.filled(call.text))
+        return str(self._places.filled(call.text))
 
 
 def _flat(args: Json) -> str:

@@ -2,36 +2,32 @@
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import islice, takewhile
 from pathlib import Path
 
-from agentcli.agent.calls import bare
+from langchain_core.messages import BaseMessage, ToolCall, ToolMessage
+
 from agentcli.errors import UsageError
 from agentcli.evals.case import VERSION, Places
 from agentcli.evals.document import dump
 from agentcli.events import Json
-from agentcli.messages import Call, Message
+from agentcli.messages import calls_of, images_of, is_question, is_reply, is_result, results_in, text_of
 
 _RUN_COMMENT = "# These tools really run. Every other call gets its recorded result.\n"
-_REFUSAL = re.compile("The user refused this call|The user's rule denies this call|Not run: this call needs the user")
 _SERVER = re.compile(r"^(\[.*?]|[^:]*):(\d+:)?")  # the preset, or host and port, before a model's name
 _NUMBER = re.compile(r"(?<![\d.:-])\d+(?:\.\d+)?(?![\d:-])")  # but not a part of a date or time
-
-
-def was_stopped(result: Message) -> bool:
-    """Whether a call was refused or cut short, so that its result is none of the tool's doing."""
-    return not result.ok and (not result.seconds or _REFUSAL.search(result.text) is not None)
 
 
 class Recording:
     """Compaction keeps every message, so the summaries are left out, like agentcli's own notes to the model."""
 
-    def __init__(self, messages: Sequence[Message], folder: Path) -> None:
-        self._results = {message.call_id: message for message in messages if message.role == "tool"}
-        self._models = list(dict.fromkeys(_SERVER.sub("", message.provider) for message in messages))
+    def __init__(self, messages: Sequence[BaseMessage], folder: Path) -> None:
+        providers = (message.response_metadata.get("provider", "") for message in messages)
+        self._models = list(dict.fromkeys(_SERVER.sub("", provider) for provider in providers))
         self._places = Places({"FOLDER": folder})
-        self.has_images = any(message.images for message in messages)
+        self.has_images = any(map(images_of, filter(is_question, messages)))
         self.calls: list[Json] = []
-        starts = [n for n, message in enumerate(messages) if message.role == "user"]
+        starts = [n for n, message in enumerate(messages) if is_question(message)]
         if not starts:
             raise UsageError("There is nothing to save yet. Ask a question first.")
         self._turns = [self._turn(messages[a:b]) for a, b in zip(starts, [*starts[1:], len(messages)], strict=True)]
@@ -49,27 +45,30 @@ class Recording:
         head = dump({"version": VERSION, "source": source, **settings})
         return head + _RUN_COMMENT + dump({"run": list(run), "turns": self._places.blanked(self._turns)})
 
-    def _turn(self, messages: Sequence[Message]) -> Json:
-        turn: Json = {"user": messages[0].text, "steps": []}
-        replies = [message for message in messages if message.role == "assistant"]
-        for reply in replies:
+    def _turn(self, messages: Sequence[BaseMessage]) -> Json:
+        turn: Json = {"user": text_of(messages[0]), "steps": []}
+        replies = list(filter(is_reply, messages))
+        for place, reply in enumerate(messages):
+            results = results_in(takewhile(is_result, islice(messages, place + 1, None))) if calls_of(reply) else {}
+            ran = {key for key, each in results.items() if not {"invalid", "answer"} & each.response_metadata.keys()}
             # read_result only pages through an earlier result, by an id that a case does not keep.
-            made = [c for c in reply.calls if c.id in self._results and not c.fault and c.name != "read_result"]
-            if calls := [self._call(call, self._results[call.id]) for call in made]:
-                turn["steps"].append(({"thought": reply.text} if reply.text.strip() else {}) | {"calls": calls})
+            made = [c for c in calls_of(reply) if c["id"] in ran and c["name"] != "read_result"]
+            if calls := [self._call(call, results[call["id"]]) for call in made]:
+                turn["steps"].append(({"thought": text_of(reply)} if text_of(reply).strip() else {}) | {"calls": calls})
                 self.calls += calls
-        if replies and not replies[-1].calls:
-            turn["answer"] = replies[-1].text
+        if replies and not replies[-1].tool_calls:
+            turn["answer"] = text_of(replies[-1])
             last = [call.get("result", "") for step in turn["steps"][-1:] for call in step["calls"]]
             turn["answer_has"] = [fact for result in last for fact in _facts(result, turn["answer"])]
         return {name: value for name, value in turn.items() if value != []}
 
-    def _call(self, call: Call, result: Message) -> Json:
+    def _call(self, call: ToolCall, result: ToolMessage) -> Json:
         """What the user refused, or ran only with other arguments, must not run at a replay."""
-        written: Json = {"tool": call.name, "args": call.args, "result" if result.ok else "error": result.text}
-        if was_stopped(result) or bare(result.text) != result.text:
+        ok = result.status != "error"
+        written: Json = {"tool": call["name"], "args": call["args"], "result" if ok else "error": text_of(result)}
+        if {"stopped", "edited"} & result.response_metadata.keys():
             written["run"] = False
-        return written if result.ok else written | {"optional": True}
+        return written if ok else written | {"optional": True}
 
 
 def _facts(result: str, answer: str) -> list[str]:

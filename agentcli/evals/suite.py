@@ -1,4 +1,4 @@
-"""Runs cases one after another. Each gets a runtime of its own, so that no tool's state carries over to the next."""
+"""Runs cases one after another. Each gets an `Agent` of its own, so that no tool's state carries over to the next."""
 
 import json
 import os
@@ -9,18 +9,31 @@ from contextlib import aclosing, chdir, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from agentcli.agent.agent import Agent, RunOptions
+from agentcli.agent.streaming import Events
 from agentcli.config.settings import Layer, Settings, Value
 from agentcli.errors import AgentError, UsageError, suggestion
 from agentcli.evals import reading, update
 from agentcli.evals.case import Case, Places, Verdict
 from agentcli.evals.live import Live
 from agentcli.evals.replay import Replay
-from agentcli.events import Action, Approval, Confirm, Failure, Handover, Notice, Observation, Progress, Retry, Thought
-from agentcli.plugins.load.importing import forget_outside_modules
+from agentcli.events import (
+    Action,
+    Approval,
+    Confirm,
+    Failure,
+    Handover,
+    Input,
+    Notice,
+    Observation,
+    Progress,
+    Retry,
+    Thought,
+)
+from agentcli.plugins.importing import forget_outside_modules
 from agentcli.plugins.worker.runner import workers_kept
-from agentcli.runtime import Events, RunOptions, Runtime
 
-_NEEDED = Approval | Confirm | Handover | Progress
+_NEEDED = Approval | Confirm | Input | Handover | Progress
 _STEPS = Thought | Action | Observation | Retry
 
 
@@ -36,7 +49,7 @@ class Suite:
         """A replay, or with `model` a live run. Gives only the events that the user must see or answer."""
         said: set[Notice] = set()
         if model:
-            Runtime.preload()  # so that the first case's time is the model's
+            Agent.preload()  # so that the first case's time is the model's
         with workers_kept():
             for path in self.files:
                 verdict, started = Verdict(str(path), model), time.monotonic()
@@ -75,12 +88,12 @@ class Suite:
             places = Places({"FOLDER": settings.folder, "SCRATCH": Path(scratch).resolve()})
             # A tool may change the working folder, which the next case's path is relative to.
             with chdir(settings.folder), _environment(case, settings, places):
-                async with Runtime(_settings_for(case, settings), options) as runtime:
-                    _check_list(case, runtime)
+                async with Agent(settings=_settings_for(case, settings), options=options) as agent:
+                    _check_list(case, agent)
                     if verdict.model:
-                        stream = Live(case, runtime, places, verdict).events()
+                        stream = Live(case, agent, places, verdict).events()
                     else:
-                        stream = runtime.stream(Replay(case, runtime, places, verdict).work)
+                        stream = agent.run(Replay(case, agent, places, verdict).work)
                     async with aclosing(stream) as events:
                         async for event in events:
                             yield event
@@ -95,11 +108,11 @@ def _settings_for(case: Case, settings: Settings) -> Settings:
     return replace(settings, values=values)
 
 
-def _check_list(case: Case, runtime: Runtime) -> None:
+def _check_list(case: Case, agent: Agent) -> None:
     """A misspelt name would leave a tool untested, with the case passing."""
     called = {call.tool for call in case.calls}
     for name in case.run:
-        if name not in called and name not in runtime.team.roster and name not in runtime.catalog.all():
+        if name not in called and name not in agent.roster.members and name not in agent.catalog.all():
             raise UsageError(f"'run' lists '{name}', which the case never calls.{suggestion(name, called)}")
 
 

@@ -1,4 +1,4 @@
-"""One server's connection. It lives in a task of its own, so cancelling a turn cancels only that turn's calls."""
+"""One server's connection. It lives in a task of its own on the background loop, and so outlasts any turn."""
 
 from __future__ import annotations
 
@@ -23,6 +23,10 @@ from agentcli.secrets import mask
 _MOST_TOOLS = 10_000
 _CLOSING_SECONDS = 5.0
 
+# Without a handler, logging would print the SDK's traceback for each stray line that a server prints.
+for _name in ("mcp", "client"):
+    logging.getLogger(_name).addHandler(logging.NullHandler())
+
 
 class Connection:
     """`changed` is called when `tools`, `failure` or `is_starting` has changed."""
@@ -34,8 +38,6 @@ class Connection:
         self.is_late = False  # a question has gone on without it
         self._transport = Http(server, connect_seconds) if server.url else Stdio(server)
         self._connect_seconds, self._changed = connect_seconds, changed
-        for name in ("mcp", "client"):  # the SDK logs a traceback for each stray line that a server prints
-            logging.getLogger(name).setLevel(logging.CRITICAL)
         self._start()
 
     @property

@@ -1,7 +1,8 @@
-"""Makes a server's tool one of ours, and its result a text."""
+"""Makes a server's tool a `BaseTool`, and its result a text."""
 
 from __future__ import annotations
 
+import asyncio
 import base64
 import json
 import mimetypes
@@ -12,12 +13,12 @@ import mcp_types as types
 
 from agentcli.approvals.rules import matches
 from agentcli.events import Json
+from agentcli.loops import submit
 from agentcli.mcp.connection import Connection
-from agentcli.plugin import Context, Traits
-from agentcli.plugins.arguments import ODD_SCHEMA
-from agentcli.plugins.base import Outcome, Tool, ToolSpec
-from agentcli.plugins.describe.schema import compact
+from agentcli.plugin import ToolError
+from agentcli.schemas import ODD_SCHEMA, compact
 from agentcli.secrets import mask
+from agentcli.tools import CONTEXT, Tool, make_tool
 
 _LONGEST_DESCRIPTION = 4000
 
@@ -27,23 +28,30 @@ def as_tool(connection: Connection, theirs: types.Tool, name: str) -> Tool:
     with suppress(*ODD_SCHEMA):
         schema = compact(schema)
     # Only the user can waive approval. A server's word that a tool only reads just lets it run beside others.
-    traits = Traits(
-        changes=not (theirs.annotations and theirs.annotations.read_only_hint),
-        approval=not any(matches(pattern, theirs.name) for pattern in server.allowed),
-    )
+    changes = not (theirs.annotations and theirs.annotations.read_only_hint)
+    approval = not any(matches(pattern, theirs.name) for pattern in server.allowed)
     description = (theirs.description or theirs.title or "").strip()[:_LONGEST_DESCRIPTION]
     parameters = {"type": "object"} | schema
     if not isinstance(schema.get("properties"), dict):  # JSON Schema then allows any, and providers want the key
         parameters |= {"properties": {}, "additionalProperties": schema.get("additionalProperties", True)}
     if not isinstance(parameters.get("required", []), list):
         del parameters["required"]
-    spec = ToolSpec(name, description, parameters, traits, f"mcp {server.name}")
 
-    async def run(args: Json, context: Context) -> Outcome:
-        result = await connection.call(theirs.name, args, lambda text: context.write(mask(text, server.secrets)))
-        return Outcome(mask(_text(result), server.secrets), ok=not result.is_error)
+    async def run(args: Json) -> str:
+        context = CONTEXT.get(None)  # progress is reported from the connection's own task
 
-    return Tool(spec, run)
+        def write(text: str) -> None:
+            if context:
+                context.write(mask(text, server.secrets))
+
+        result = await asyncio.wrap_future(submit(connection.call(theirs.name, args, write)))
+        text = mask(_text(result), server.secrets)
+        if result.is_error:
+            raise ToolError(text)
+        return text
+
+    source = f"mcp {server.name}"
+    return make_tool(name, description, parameters, run, kind="mcp", source=source, changes=changes, approval=approval)
 
 
 def _text(result: types.CallToolResult) -> str:

@@ -9,11 +9,8 @@ from collections.abc import Iterable
 from contextlib import closing
 
 from agentcli.events import Json
-from agentcli.plugin import Context
-from agentcli.plugins import arguments
-from agentcli.plugins.base import Outcome, Tool, ToolSpec
+from agentcli.tools import Tool, make_tool, parameters_of
 
-NAME = "search_tools"
 _PER_SEARCH = 8
 _MOST_LOADED = 48  # of those found, and again of those used
 _PARAMETERS = {
@@ -26,27 +23,34 @@ _PARAMETERS = {
 class Search:
     def __init__(self) -> None:
         self._found: list[str] = []
+        self._tools: dict[str, Tool] = {}
+        self._search: Tool | None = None
 
-    def offered(self, tools: dict[str, Tool], used: Iterable[str]) -> dict[str, Tool]:
+    def offered(self, name: str, tools: dict[str, Tool], used: Iterable[str]) -> dict[str, Tool]:
         """What the conversation has called stays loaded, so a resumed session can call it again."""
-
-        async def run(args: Json, context: Context) -> Outcome:
-            best = ranked(tools, arguments.check(_PARAMETERS, args)["query"])
-            if not best:
-                return Outcome(f"Nothing matches. Search for one of these names: {', '.join(tools)}")
-            self._found = [*(name for name in self._found if name not in best), *best][-_MOST_LOADED:]
-            lines = [f"{name}: {' '.join(tools[name].spec.description.split())[:200]}" for name in best]
-            return Outcome("\n".join(["You can now call these tools.", *lines]))
-
-        counts = Counter(tool.spec.source.removeprefix("mcp ") for tool in tools.values())
+        self._tools = tools
+        counts = Counter(map(_server_of, tools.values()))
         servers = ", ".join(f"{name} ({count})" for name, count in counts.items())
         description = (
             f"Search {len(tools)} more tools, and load the best matches so that you can call them. "
             f"Use it before you say that you cannot do something. They come from: {servers}."
         )
         loaded = [*[name for name in used if name in tools][-_MOST_LOADED:], *self._found]
-        search = Tool(ToolSpec(NAME, description, _PARAMETERS, source="mcp"), run)
-        return {NAME: search} | {name: tools[name] for name in loaded if name in tools}
+        if not self._search or self._search.description != description:
+            self._search = make_tool(name, description, _PARAMETERS, self._run, kind="internal", changes=False)
+        return {name: self._search} | {each: tools[each] for each in loaded if each in tools}
+
+    async def _run(self, args: Json) -> str:
+        tools = self._tools
+        if not (best := ranked(tools, args["query"])):
+            return f"Nothing matches. Search for one of these names: {', '.join(tools)}"
+        self._found = [*(name for name in self._found if name not in best), *best][-_MOST_LOADED:]
+        lines = [f"{name}: {' '.join(tools[name].description.split())[:200]}" for name in best]
+        return "\n".join(["You can now call these tools.", *lines])
+
+
+def _server_of(tool: Tool) -> str:
+    return str((tool.metadata or {})["source"]).removeprefix("mcp ")
 
 
 def ranked(tools: dict[str, Tool], query: str) -> list[str]:
@@ -54,9 +58,9 @@ def ranked(tools: dict[str, Tool], query: str) -> list[str]:
     named = [word for word in re.findall(r"[\w.-]+", query) if word in tools]
     if not (terms := _terms(query[:1000])):
         return named
-    specs = [tool.spec for tool in tools.values()]
     texts = [
-        (spec.name, f"{spec.source[4:]} {spec.description} {list(spec.parameters['properties'])}") for spec in specs
+        (name, f"{_server_of(tool)} {tool.description} {list(parameters_of(tool)['properties'])}")
+        for name, tool in tools.items()
     ]
     with closing(sqlite3.connect(":memory:")) as index:
         index.execute("CREATE VIRTUAL TABLE tools USING fts5(key UNINDEXED, name, text, tokenize=porter)")

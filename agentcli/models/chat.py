@@ -1,168 +1,313 @@
-"""The chat model that `create_agent` drives. It picks the protocol, and is the only layer that retries."""
+"""The LangChain chat model for any OpenAI-compatible server: messages and tools in, an `AIMessage` out.
+
+One request reads from here to a protocol, which offers the tools, and on to `channel.py`, which sends it.
+It has no `_astream`, because LangChain would then build the reply from the chunks, and complete cut calls by guessing.
+"""
 
 import asyncio
-import random
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field, replace
-from importlib import import_module
-from typing import Any, TypeVar
+import functools
+import secrets
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
 
-import openai
-from langchain_core.messages import AIMessage, BaseMessage
-from langchain_core.outputs import ChatGeneration, ChatResult
-from langchain_openai import ChatOpenAI
+from langchain_core.callbacks import AsyncCallbackManagerForLLMRun, CallbackManagerForLLMRun
+from langchain_core.language_models import BaseChatModel, LangSmithParams, LanguageModelInput
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, SystemMessage
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langchain_core.runnables import Runnable
+from langchain_core.tools import BaseTool, StructuredTool
+from langchain_core.utils.function_calling import convert_to_openai_function, convert_to_openai_tool
 from pydantic import Field
 
+from agentcli import events
 from agentcli.config.endpoint import Endpoint
 from agentcli.config.settings import Settings
 from agentcli.errors import UsageError, suggestion
-from agentcli.events import Emit, Json, Retry
-from agentcli.models import facts, responses_api
-from agentcli.models.connection import Connection
+from agentcli.events import Json, Retry
+from agentcli.loops import run_sync
+from agentcli.models import responses_api, tokens
+from agentcli.models.channel import Channel, TextStream, ToolProtocol, tidy
+from agentcli.models.client import Client
 from agentcli.models.failures import ModelFailure
-from agentcli.models.link import Exchange, ServerLink
-from agentcli.models.live_text import LiveText, tidy
-from agentcli.models.protocols.base import Prompt, Reply, ServerFacts, ToolProtocol
+from agentcli.models.parsing import new_call_id
+from agentcli.models.prices import cost_of
+from agentcli.models.protocols import native, react
+from agentcli.models.wire import MessageCache, dump, split_system
 
-T = TypeVar("T")
+PROTOCOLS: dict[str, ToolProtocol] = {"native": native.reply, "react": react.reply, "constrained": react.reply}
 
-
-@dataclass
-class Request:
-    """One step's prompt on its way through LangChain, and the reply on its way back."""
-
-    prompt: Prompt
-    emit: Emit
-    on_exchange: Callable[[Endpoint, Exchange], None]  # gets every try, failed ones too
-    reply: Reply = field(default_factory=Reply)
+# Request fields that only the native protocol sends. Elsewhere, and where a server refuses one, the prompt says it.
+_NATIVE_OPTIONS = ("tool_choice", "response_format", "parallel_tool_calls")
 
 
-class ChatModel(ChatOpenAI):
-    # Left untyped and out of dumps, so that pydantic does not copy them and a trace never holds them.
-    connection: Any = Field(exclude=True, repr=False)
-    settings: Any = Field(exclude=True, repr=False)
-    facts: Any = Field(default=None, exclude=True, repr=False)
-    protocol: str = "auto"
-    assumed_window: int = 0  # learned from an overflow
+def chat_model(endpoint: Endpoint, settings: Settings) -> "ChatModel":
+    """Does no I/O. The model connects at its first request."""
+    client = Client(endpoint, settings.table("network"))
+    return ChatModel(
+        client=client,
+        settings=settings,
+        message_cache=MessageCache(lambda: client.endpoint),
+        protocol=settings["agentcli.protocol"],
+        local_name=endpoint.model if endpoint.provider == "local" else None,
+        profile={},
+    )
 
-    @classmethod
-    def connect(cls, endpoint: Endpoint, settings: Settings) -> "ChatModel":
-        connection = Connection(endpoint, settings.table("network"))
-        is_openai = endpoint.preset["responses_api"] and endpoint.base_url == endpoint.preset["base_url"]
-        sdk = is_openai and openai.AsyncOpenAI(
-            api_key=endpoint.key, base_url=endpoint.base_url, http_client=connection.client,
-            timeout=connection.timeout, max_retries=0,
-        )  # fmt: skip
-        fields: Json = {
-            "model": endpoint.model, "base_url": endpoint.base_url, "api_key": endpoint.key or "none",
-            "client": connection, "async_client": connection,  # so that no SDK client is made from the environment
-            "root_async_client": sdk or None, "use_responses_api": None if is_openai else False,
-            "stream_chunk_timeout": None, "disable_streaming": True, "cache": False, "http_socket_options": (),
-        }  # fmt: skip
-        return cls(connection=connection, settings=settings, protocol=settings["agentcli.protocol"], **fields)
+
+class ChatModel(BaseChatModel):
+    """It does not retry a transient failure: `retry.retried` does that, around it."""
+
+    # Out of dumps, so that a trace never holds a key.
+    client: Client = Field(exclude=True, repr=False)
+    settings: Any = Field(exclude=True, repr=False)  # untyped, so that pydantic does not look inside
+    message_cache: MessageCache = Field(exclude=True, repr=False)
+    protocol: str = "auto"  # `connect` settles it
+    local_name: str | None = None  # of the embedded model, as the user wrote it
+    is_connected: bool = False
 
     @property
     def endpoint(self) -> Endpoint:
-        endpoint: Endpoint = self.connection.endpoint
-        return replace(endpoint, model=self.facts.model) if self.facts else endpoint
+        return self.client.endpoint
 
-    @property
-    def stated_window(self) -> int:
-        """In tokens, as config or the server gives it; 0 is unknown."""
-        return int(self.settings["agentcli.context_window"] or (self.facts.context_window if self.facts else 0))
+    async def connect(self) -> None:
+        if self.is_connected and self.local_name is None:
+            return
+        async with (await self.client.in_this_loop()).lock:
+            await self._start_local_server()
+            if self.is_connected:
+                return
+            await self.client.probe()
+            facts = self.client.facts
+            if self.protocol == "auto":
+                is_native = facts.native_tools is not False and self.local_name is None
+                self.protocol = "native" if is_native else self._protocol_after("native")
+            if window := self.settings["agentcli.context_window"] or facts.context_window:
+                self.profile = {**(self.profile or {}), "max_input_tokens": int(window)}
+            self.is_connected = True
 
-    @property
-    def window(self) -> int:
-        return self.assumed_window or self.stated_window
+    async def _start_local_server(self) -> None:
+        """It is looked for each time, since it exits when idle."""
+        if self.local_name is not None:
+            from agentcli.models import embedded
 
-    async def learn_facts(self, emit: Emit) -> ServerFacts:
-        if self.facts is None:
-            self.facts = await self._retried(lambda: facts.probe(self.connection), emit)
-        known: ServerFacts = self.facts
-        if self.protocol == "auto":
-            is_native = known.native_tools is not False and self.endpoint.provider != "local"
-            self.protocol = "native" if is_native else self._protocol_after("native")
-        return known
+            server = await embedded.start(self.local_name, self.settings, events.emit, events.confirm)
+            if (server.url, server.key) != (self.endpoint.base_url, self.endpoint.key):
+                preset = self.endpoint.preset | {"context_window": server.context_window}
+                self.client.endpoint = replace(
+                    self.endpoint, model=server.model, base_url=server.url, key=server.key, preset=preset
+                )
+                self.is_connected = False
 
-    def _get_invocation_params(self, stop: list[str] | None = None, **kwargs: Any) -> Json:
-        """What a trace shows of the request. The `Request` itself leads to all of the run's state."""
-        tools = [
-            {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.parameters}}
-            for t in kwargs["request"].prompt.tools
-        ]
-        return {"model": self.endpoint.model, "protocol": self.protocol, "tools": tools}
+    async def list_models(self) -> list[str]:
+        """The names that the server offers."""
+        await self._start_local_server()
+        return [str(entry["id"]) for entry in await self.client.list_models()]
+
+    async def aclose(self) -> None:
+        await self.client.aclose()
+
+    def bind_tools(
+        self, tools: Sequence[Any], *, tool_choice: Json | str | bool | None = None, **kwargs: Any
+    ) -> Runnable[LanguageModelInput, AIMessage]:
+        """`answer_schema` is a JSON Schema that the prompt already asks for. Other keywords are request fields."""
+        return self.bind(tools=[_as_tool(tool) for tool in tools], tool_choice=tool_choice, **kwargs)
+
+    def _generate(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: CallbackManagerForLLMRun | None = None,
+        **kwargs: Any,
+    ) -> ChatResult:
+        async def on_token(token: str, chunk: ChatGenerationChunk) -> None:
+            if run_manager:  # in a thread, since a handler that blocks would hold up every blocking caller's loop
+                await asyncio.to_thread(run_manager.on_llm_new_token, token, chunk=chunk)
+
+        return run_sync(self._result(messages, {"stop": stop, **kwargs}, run_manager, on_token))
 
     async def _agenerate(
-        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: AsyncCallbackManagerForLLMRun | None = None,
+        **kwargs: Any,
     ) -> ChatResult:
-        request: Request = kwargs["request"]
-        request.reply = reply = await self.answer(request)
-        usage = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
-        message = AIMessage(
-            reply.text,
-            tool_calls=[{"name": call.name, "args": call.args, "id": call.id} for call in reply.calls],
-            usage_metadata=usage | {"total_tokens": sum(usage.values())},
-        )
-        return ChatResult(generations=[ChatGeneration(message=message)])
+        on_token = run_manager and run_manager.on_llm_new_token
+        return await self._result(messages, {"stop": stop, **kwargs}, run_manager, on_token)
 
-    async def answer(self, request: Request) -> Reply:
-        """No tool runs in here, so no retry can repeat one."""
-        return await self._retried(lambda: self._try(request), request.emit)
+    async def _result(self, messages: list[BaseMessage], kwargs: Json, run_manager: Any, on_token: Any) -> ChatResult:
+        reply_id = f"lc_run--{run_manager.run_id if run_manager else secrets.token_hex(16)}"
 
-    async def _retried(self, attempt: Callable[[], Awaitable[T]], emit: Emit) -> T:
-        failures = 0
+        async def report(chunk: AIMessageChunk) -> None:
+            chunk.id = reply_id
+            await on_token(chunk.content, chunk=ChatGenerationChunk(message=chunk))
+
+        tools = [_as_tool(tool) for tool in kwargs.pop("tools", None) or ()]
+        schema, options = kwargs.pop("answer_schema", None), _request_fields(kwargs)
+        refused: set[str] = set()
         while True:
+            await self.connect()
+            protocol, asked_for_usage = self.protocol, self.client.asks_for_usage
+            unsent = refused if protocol == "native" else set(_NATIVE_OPTIONS)
             try:
-                return await attempt()
+                is_heard = run_manager and run_manager.handlers
+                reply = await self._reply(
+                    protocol, messages, tools, schema, options, unsent, report if is_heard else None
+                )
+                reply.id = reply_id
+                return ChatResult(generations=[ChatGeneration(message=reply)])
             except ModelFailure as failure:
-                if failure.kind == "unknown model":
-                    names = await facts.offered_names(self.connection)
-                    failure.args, failure.exit_code = (f"{failure}{suggestion('', names)}",), UsageError.exit_code
-                if failure.kind == "unsupported":
-                    self._move_on(failure, emit)
-                    continue
-                if failure.kind != "passing":
+                named = {name for name in _NATIVE_OPTIONS if name in options and name in str(failure)} - unsent
+                if failure.kind != "transient" and asked_for_usage and "stream_options" in str(failure):
+                    self.client.asks_for_usage = False
+                elif failure.kind in ("refused", "unsupported") and named:
+                    refused |= named
+                elif responses_api.is_asked_for(self.client, failure) and "responses" not in refused:
+                    self.client.needs_responses_api = True
+                    refused.add("responses")
+                elif failure.kind == "unsupported":
+                    self._move_on(protocol, failure)
+                else:
+                    if failure.kind == "unknown model":
+                        failure.exit_code = UsageError.exit_code
+                        with suppress(ModelFailure):
+                            failure.args = (f"{failure}{suggestion('', await self.list_models())}",)
                     raise
-                network, failures = self.settings.table("network"), failures + 1
-                if failures > network["retries"]:
-                    raise ModelFailure("passing", f"{failure} Gave up after {failures} tries.") from None
-                backoff = network["backoff_seconds"] * 2 ** (failures - 1) * random.uniform(0.9, 1.1)
-                wait = min(backoff, 30) if failure.retry_after is None else failure.retry_after
-                if wait > network["longest_wait_seconds"]:
-                    raise ModelFailure("passing", f"{failure} It asks to wait {wait:.0f} s; try again then.") from None
-                emit(Retry(f"{failure} Try {failures + 1} of {network['retries'] + 1}.", wait))
-                await asyncio.sleep(wait)
 
-    async def _try(self, request: Request) -> Reply:
-        known = await self.learn_facts(request.emit)
-        live = LiveText(request.emit)
-        link = ServerLink(known, self.endpoint, self.settings, self.connection, self._stream_chunks, live)
-        protocol: ToolProtocol = import_module(f"agentcli.models.protocols.{self.protocol}").reply
+    async def _reply(
+        self,
+        protocol: str,
+        messages: Sequence[BaseMessage],
+        tools: list[BaseTool],
+        schema: Json | None,
+        options: Json,
+        unsent: set[str],
+        report: Callable[[AIMessageChunk], Awaitable[None]] | None,
+    ) -> AIMessage:
+        schema = schema or options.get("response_format", {}).get("json_schema", {}).get("schema")
+        messages, tools = _say_in_prompt({name: options[name] for name in unsent & options.keys()}, messages, tools)
+        sent = {name: value for name, value in options.items() if name not in unsent}
+        text = TextStream(report)
+        channel = Channel(self.client, self.settings, self.message_cache, sent, text)
         try:
-            reply = await protocol(request.prompt, link)
+            reply = _completed(await PROTOCOLS[protocol](messages, tools, schema, channel), channel)
+            text.end(reply)
+            await text.flush()
+        except Exception:
+            await text.flush()  # so that no piece comes after the news of the failure
+            raise
         finally:
-            live.flush()
-            for exchange in link.exchanges:
-                request.on_exchange(link.endpoint, exchange)
-        reply.text = tidy(reply.text)
-        if not (reply.text or reply.calls or reply.fault or reply.finish == "length"):
-            raise ModelFailure("passing", "The model's reply was empty.")
-        live.settle()
+            text.cancel()
         return reply
 
-    async def _stream_chunks(self, body: Json, on_chunk: Callable[[Any], None]) -> None:
-        if self._use_responses_api(body):
-            await responses_api.stream(self._astream_responses, self.connection, body, on_chunk)
-        else:
-            await self.connection.stream(body, on_chunk)
-
     def _protocol_after(self, refused: str) -> str:
-        return "constrained" if refused == "native" and self.facts.software else "react"
+        return "constrained" if refused == "native" and self.client.facts.software else "react"
 
-    def _move_on(self, failure: ModelFailure, emit: Emit) -> None:
-        if self.protocol in ("react", "auto"):
+    def _move_on(self, refused: str, failure: ModelFailure) -> None:
+        if refused == "react":
             raise failure
         if self.settings["agentcli.protocol"] != "auto":
             raise UsageError(f"{failure} Try --protocol react.") from None
-        self.protocol = self._protocol_after(self.protocol)
-        emit(Retry(f"{failure} Moving to the {self.protocol} protocol."))
+        if self.protocol == refused:  # else another task has moved already
+            self.protocol = self._protocol_after(refused)
+        events.emit(Retry(f"{failure} Moving to the {self.protocol} protocol."))
+
+    # LangChain's own token counters download a tokenizer.
+
+    def get_num_tokens(self, text: str) -> int:
+        return tokens.estimate(text)
+
+    def get_num_tokens_from_messages(self, messages: list[BaseMessage], tools: Sequence[Any] | None = None) -> int:
+        described = (tokens.estimate(dump(native.describe(_as_tool(tool)))) for tool in tools or ())
+        return tokens.estimate_messages(messages) + sum(described)
+
+    # What a trace shows of the model.
+
+    @property
+    def _llm_type(self) -> str:
+        return "agentcli"
+
+    def _get_ls_params(self, stop: list[str] | None = None, **kwargs: Any) -> LangSmithParams:
+        params = super()._get_ls_params(stop, **{"model": self.endpoint.model, **kwargs})
+        params["ls_provider"] = self.endpoint.provider or "openai"
+        return params
+
+    def _get_invocation_params(self, stop: list[str] | None = None, **kwargs: Any) -> Json:
+        tools = [native.describe(_as_tool(tool)) for tool in kwargs.get("tools") or ()]
+        return {"model": self.endpoint.model, "protocol": self.protocol, "stop": stop, **kwargs, "tools": tools}
+
+
+def _as_tool(tool: Any) -> BaseTool:
+    """Protocols know one kind of tool. One that is made here only describes, and never runs."""
+    if isinstance(tool, BaseTool):
+        return tool
+    return _described_tool.__wrapped__(tool) if isinstance(tool, dict) else _described_tool(tool)
+
+
+@functools.lru_cache(256)
+def _described_tool(source: Any) -> BaseTool:
+    if not (function := (described := convert_to_openai_tool(source)).get("function")):
+        raise UsageError(f"'{described.get('type')}' is a provider's own tool. Only function tools are supported.")
+    parameters = function.get("parameters") or {"type": "object", "properties": {}}
+    return StructuredTool(name=function["name"], description=function.get("description", ""), args_schema=parameters)
+
+
+def _request_fields(kwargs: Json) -> Json:
+    """LangChain's keywords, as the API spells them."""
+    fields = {name: value for name, value in kwargs.items() if value is not None and name != "strict"}
+    fields |= fields.pop("extra_body", {})
+    match choice := fields.pop("tool_choice", False):
+        case True | "any" | "required":
+            fields["tool_choice"] = "required"
+        case "none" | dict():
+            fields["tool_choice"] = choice
+        case str() if choice != "auto":
+            fields["tool_choice"] = {"type": "function", "function": {"name": choice}}
+    form = fields.get("response_format")
+    if form and not (isinstance(form, dict) and form.get("type") in ("json_schema", "json_object", "text")):
+        function = convert_to_openai_function({"title": "answer"} | form if isinstance(form, dict) else form)
+        described = {"name": function["name"], "schema": function["parameters"]}
+        fields["response_format"] = {"type": "json_schema", "json_schema": described}
+    return fields
+
+
+def _say_in_prompt(
+    options: Json, messages: Sequence[BaseMessage], tools: list[BaseTool]
+) -> tuple[Sequence[BaseMessage], list[BaseTool]]:
+    lines = []
+    match options.get("tool_choice"):
+        case "none":
+            tools = []
+        case "required" if tools:
+            lines.append("You must reply by calling a tool.")
+        case {"function": {"name": name}}:
+            tools = [tool for tool in tools if tool.name == name]
+            lines.append(f"You must reply by calling the tool {name}.")
+    if tools and options.get("parallel_tool_calls") is False:
+        lines.append("Call one tool at a time.")
+    match options.get("response_format"):
+        case {"json_schema": {"schema": schema}}:
+            lines.append(f"Your final answer must be only JSON that is valid under this schema: {dump(schema)}")
+        case {"type": "json_object"}:
+            lines.append("Your final answer must be only a JSON object.")
+    if not lines:
+        return messages, tools
+    system, rest = split_system(messages)
+    return [SystemMessage("\n\n".join([system, *lines]).lstrip()), *rest], tools
+
+
+def _completed(reply: AIMessage, channel: Channel) -> AIMessage:
+    """Adds what is the same under every protocol."""
+    metadata = reply.response_metadata
+    reply.content = tidy(str(reply.content))
+    has_calls = reply.tool_calls or reply.invalid_tool_calls
+    if not (reply.content or has_calls or metadata.get("fault") or metadata.get("finish_reason") == "length"):
+        raise ModelFailure("transient", "The model's reply was empty.")
+    for call in (*reply.tool_calls, *reply.invalid_tool_calls):
+        call["id"] = call["id"] or new_call_id()
+    reply.usage_metadata = channel.usage
+    metadata |= {"provider": channel.endpoint.identity, "model_name": channel.endpoint.model}
+    if channel.usage and (cost := cost_of(channel.endpoint, channel.usage)) is not None:
+        metadata["cost"] = cost
+    return reply

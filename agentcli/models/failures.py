@@ -6,11 +6,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Literal
 
+from langchain_core.exceptions import ContextOverflowError, ModelError
+
 from agentcli.config.endpoint import GENERAL_KEY, Endpoint
 from agentcli.errors import AgentError
 from agentcli.secrets import mask
 
-Kind = Literal["passing", "key", "billing", "overflow", "unsupported", "unknown model", "refused"]
+Kind = Literal["transient", "key", "billing", "overflow", "unsupported", "unknown model", "refused"]
 
 _OVERFLOW = re.compile(
     r"range of input length should be|maximum context length|exceeded model token limit|prompt (is )?too long"
@@ -38,11 +40,19 @@ _UNKNOWN_MODEL = re.compile(
 )
 
 
-class ModelFailure(AgentError):
+class ModelFailure(AgentError, ModelError):
+    """LangChain's base classes let its own middleware see what to retry, and when to summarize."""
+
     def __init__(self, kind: Kind, text: str, retry_after: float | None = None) -> None:
         super().__init__(text)
         self.kind = kind
         self.retry_after = retry_after
+        self.is_retryable = kind == "transient"
+
+
+class Overflow(ModelFailure, ContextOverflowError):
+    def __init__(self, text: str) -> None:
+        super().__init__("overflow", text)
 
 
 def classify(endpoint: Endpoint, status: int, body: Any, headers: Mapping[str, str] | None = None) -> ModelFailure:
@@ -57,7 +67,7 @@ def classify(endpoint: Endpoint, status: int, body: Any, headers: Mapping[str, s
     said = f"{endpoint.provider or endpoint.host} said: {message or 'nothing'}".rstrip(".")
     said += "." if status == 200 else f" (HTTP {status})."
     if _OVERFLOW.search(words) or status == 413:
-        return ModelFailure("overflow", said)
+        return Overflow(said)
     if status == 402 or set(codes) & set(endpoint.preset["billing_codes"]) or _BILLING.search(words):
         return ModelFailure("billing", f"{said} Top up the account. {_key_source(endpoint)}")
     if status in (401, 403, 434) or _KEY.search(words):
@@ -67,7 +77,7 @@ def classify(endpoint: Endpoint, status: int, body: Any, headers: Mapping[str, s
     if status != 429 and status < 500 and _UNKNOWN_MODEL.search(words):
         return ModelFailure("unknown model", said)
     if status in (200, 408, 409, 425, 429) or status >= 500:
-        return ModelFailure("passing", said, _retry_after(headers or {}))
+        return ModelFailure("transient", said, _retry_after(headers or {}))
     if status in (404, 405) or status < 400:
         return ModelFailure("refused", f"{said} Check the base URL, {endpoint.base_url}; most end in /v1.")
     return ModelFailure("refused", said)

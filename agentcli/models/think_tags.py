@@ -43,7 +43,7 @@ class ThinkTags:
             if text.lstrip().startswith(_OPEN):
                 self._state, text = "inside", text.lstrip().removeprefix(_OPEN)
             elif _OPEN.startswith(text.lstrip()):
-                self._held = text
+                self._held = text[-1000:]  # white space at the start is dropped later, and may never end
                 return
             else:
                 self._state = "text" if self._was_closed else "unsure"

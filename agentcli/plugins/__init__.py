@@ -1,1 +1,1 @@
-"""Finds, describes and runs tools."""
+"""Plugins as LangChain tools. Start at `toolbox.py`."""

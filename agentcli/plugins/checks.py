@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from agentcli.plugins.base import ToolSpec
+from agentcli.plugins.spec import ToolSpec
 
 LARGEST_SCHEMA = 4000  # bytes: about a thousand tokens, which are sent again at every step
 MOST_PARAMETERS = 20
@@ -22,8 +22,12 @@ class Finding(NamedTuple):
     problem: str
 
 
+def is_shipped(spec: ToolSpec) -> bool:
+    return spec.source == "built-in" and spec.plugin in SHIPPED_PLUGINS
+
+
 def is_own(spec: ToolSpec) -> bool:
-    return bool(spec.location) and not (spec.source == "built-in" and spec.plugin in SHIPPED_PLUGINS)
+    return bool(spec.location) and not is_shipped(spec)
 
 
 def file_findings(problems: Sequence[str], idle_files: Sequence[str]) -> list[Finding]:

@@ -2,42 +2,62 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agentcli.config import paths
 from agentcli.config.settings import Settings
 from agentcli.errors import UsageError, install_hint
 from agentcli.events import Emit, Notice
-from agentcli.plugins.base import Tool, ToolSpec
-from agentcli.plugins.load.cache import Cache, installed
-from agentcli.plugins.load.contents import Contents
-from agentcli.plugins.load.folder import is_installed
-from agentcli.plugins.load.plugin import Shared
-from agentcli.plugins.load.sources import FolderSource, PackageSource, Source, listed
+from agentcli.plugin import ToolError
+from agentcli.plugins.cache import Cache, Contents, installed
+from agentcli.plugins.folder import Folder, is_installed
+from agentcli.plugins.namespace import Namespace, unit_name
+from agentcli.plugins.sources import FolderSource, PackageSource, Plugin, Shared, Source, listed
+from agentcli.plugins.spec import EXTENSIONS, ToolSpec
+from agentcli.plugins.threads import Call, start
+
+if TYPE_CHECKING:
+    from langchain_core.tools import BaseTool
+
+
+class Extensions(NamedTuple):
+    middleware: list[Any]
+    state_schemas: list[type]
+    context_schemas: list[type]
 
 
 class Toolbox:
     def __init__(
         self,
-        settings: Settings,
+        settings: Settings | None,
         extra_folders: Sequence[Path] = (),
         pdb: bool = False,
         emit: Emit = lambda event: None,
         build: bool = False,
+        scope: str = "",
     ) -> None:
-        """With `build`, plugins' own environments are built at once and unasked, rather than at their first call."""
-        self.tools: dict[str, Tool] = {}
+        """With `build`, plugins' own environments are built at once and unasked, rather than at their first call.
+
+        With no `settings`, it holds only the `extra_folders`.
+        """
+        self.specs: dict[str, ToolSpec] = {}  # of `tools`, to be read without importing LangChain
         self.clashes: list[tuple[ToolSpec, ToolSpec]] = []  # the one in use, and the one that it hides
         self.sources: list[Source] = []
-        self._settings, self._pdb, self._emit, self._build = settings, pdb, emit, build
+        self._pdb, self._emit, self._build, self._scope = pdb, emit, build, scope
+        self._variable = settings.variable if settings else lambda name: os.environ.get(name, "")
+        self._folder = str(settings.folder) if settings else None
         self._places = _places(settings, extra_folders)
         self._search_path = list(sys.path)  # as it is before plugins add to it
         self._packages = ""
-        self._found: list[Tool] = []
+        self._found: list[tuple[Plugin, ToolSpec]] = []
+        self._made: dict[int, BaseTool] = {}  # by the id of its spec, which the tool keeps alive
         self._lacking: list[ToolSpec] = []
 
     def refresh(self) -> None:
@@ -56,10 +76,36 @@ class Toolbox:
         if changed and not is_first:
             names = [os.path.basename(path.removesuffix(f"{os.sep}__init__.py")) for path in changed]
             self._emit(Notice(f"Reloaded {listed(names)}."))
-        found = [tool for source in self.sources for plugin in source.plugins.values() for tool in plugin.tools]
-        if new_packages or list(map(id, found)) != list(map(id, self._found)):
+        found = [(plugin, spec) for plugin in self._plugins() for spec in plugin.specs]
+        if new_packages or [id(spec) for _, spec in found] != [id(spec) for _, spec in self._found]:
             self._found = found
             self._choose()
+
+    @functools.cached_property
+    def tools(self) -> dict[str, BaseTool]:
+        """Each stays the same object until its plugin changes."""
+        from agentcli.plugins.tool import plugin_tool
+
+        def make(plugin: Plugin, spec: ToolSpec) -> BaseTool:
+            job = functools.partial(plugin.perform, spec)
+            return plugin_tool(spec, job, lambda: plugin.imported().tool(spec.name).graph, self._emit, self._pdb)
+
+        self._made = {id(spec): self._made.get(id(spec)) or make(plugin, spec) for plugin, spec in self._found}
+        return {name: self._made[id(spec)] for name, spec in self.specs.items()}
+
+    def extensions(self) -> Extensions:
+        """Imports the plugins that define any. Raises `UsageError` if middleware is missing, as it may be a guard."""
+        problems = [problem for source in self.sources for problem in source.missing_middleware]
+        found: dict[str, dict[int, Any]] = {name: {} for name in EXTENSIONS}  # once each, as one may import another's
+        for plugin in self._plugins():
+            try:
+                for name, values in plugin.imported().extensions.items() if plugin.defines else ():
+                    found[name] |= {id(each): each for each in values}
+            except ToolError as error:
+                problems.append(str(error))
+        if problems:
+            raise UsageError(f"Nothing was run, as a plugin with middleware or a schema did not load: {problems[0]}")
+        return Extensions(*(list(found[name].values()) for name in EXTENSIONS))
 
     @property
     def unavailable(self) -> list[tuple[ToolSpec, str]]:
@@ -73,11 +119,11 @@ class Toolbox:
 
     @property
     def idle_files(self) -> list[str]:
-        """The plugins that have no tool, and that no other imports."""
+        """The plugins that have no tool and no extension, and that no other imports."""
         return [
             plugin.path
             for source in self.sources for name, plugin in source.plugins.items()
-            if not plugin.tools and name not in source.helpers and name not in source.problems
+            if not (plugin.specs or plugin.defines) and name not in source.helpers and name not in source.problems
         ]  # fmt: skip
 
     def close(self) -> None:
@@ -87,26 +133,31 @@ class Toolbox:
     async def aclose(self) -> None:
         self.close()
 
+    def _plugins(self) -> list[Plugin]:
+        return [plugin for source in self.sources for plugin in source.plugins.values()]
+
     def _source(self, path: str, label: str, contents: Contents, packages: str) -> Source:
-        shared = Shared(label, Cache(path, packages), contents, self._emit, self._pdb, self._build)
-        return FolderSource(path, shared, self._settings.variable) if path else PackageSource(path, shared)
+        shared = Shared(
+            label, Cache(path, packages), contents, self._emit, self._pdb, self._build, self._folder, self._scope
+        )
+        return FolderSource(path, shared, self._variable) if path else PackageSource(path, shared)
 
     def _choose(self) -> None:
         told = {(winner.name, winner.file, hidden.file) for winner, hidden in self.clashes}
-        tools: dict[str, Tool] = {}
+        specs: dict[str, ToolSpec] = {}
         lacking, self.clashes = [], []
-        for tool in self._found:
-            spec = tool.spec
+        for _, spec in self._found:
             if not all(map(is_installed, spec.traits.needs)):
                 lacking.append(spec)
                 continue
-            if spec.name in tools and (hidden := tools[spec.name].spec).location != spec.location:
+            if spec.name in specs and (hidden := specs[spec.name]).location != spec.location:
                 self.clashes.append((spec, hidden))
                 if (spec.name, spec.file, hidden.file) not in told:
                     other = "the built-in one" if hidden.source == "built-in" else f"the one in {hidden.file}"
                     self._emit(Notice(f"The tool {spec.name} in {spec.file} replaces {other}."))
-            tools[spec.name] = tool
-        self.tools, self._lacking = tools, [spec for spec in lacking if spec.name not in tools]
+            specs[spec.name] = spec
+        self.specs, self._lacking = specs, [spec for spec in lacking if spec.name not in specs]
+        vars(self).pop("tools", None)
 
     def _remedy(self, spec: ToolSpec) -> str:
         if not (extra := spec.traits.extra):
@@ -118,13 +169,78 @@ class Toolbox:
         return str(hint)
 
 
-def _places(settings: Settings, extra_folders: Sequence[Path]) -> dict[str, str]:
+def load_tools(folder: str | os.PathLike[str]) -> list[BaseTool]:
+    """The tools of a plugin folder. Raises `UsageError` if one of its plugins is broken."""
+
+    if not (path := Path(folder).expanduser()).is_dir():
+        raise UsageError(f"load_tools takes a folder, and {path} is {'a file' if path.exists() else 'not there'}.")
+    toolbox = Toolbox(None, [path])
+    toolbox.refresh()
+    if toolbox.problems:
+        toolbox.close()
+        raise UsageError("\n".join(toolbox.problems))
+    return list(toolbox.tools.values())
+
+
+def as_tool(value: Any) -> BaseTool:
+    """A function as a tool that runs as a plugin's does. A `BaseTool` is returned as it is."""
+    from langchain_core.tools import BaseTool
+
+    from agentcli.plugins.describe import define
+    from agentcli.plugins.running import perform
+    from agentcli.plugins.tool import checked, plugin_tool
+
+    if isinstance(value, BaseTool):
+        return value
+    if not callable(value):
+        raise UsageError(f"A tool is a function or a BaseTool, not {type(value).__name__}.")
+    try:
+        [found] = define([value])
+    except ToolError as error:
+        raise UsageError(str(error)) from None
+    return plugin_tool(
+        found.spec,
+        lambda call, request: perform(call, getattr(found, request.part), checked(found.spec, request)),
+        lambda: found.graph,
+    )
+
+
+def graph_of(tool: BaseTool) -> tuple[Any, str, str] | None:
+    """For a tool that `plugin.agent` made: its graph, input key and output key. It may block to import the plugin."""
+    from agentcli.plugins.tool import PluginTool
+
+    return tool.graph() if isinstance(tool, PluginTool) and tool.spec.is_graph else None
+
+
+def import_file(path: str | os.PathLike[str]) -> ModuleType:
+    """Imports a file as its folder's plugins are, so it finds what is beside it by plain name. Raises `UsageError`."""
+
+    from agentcli.plugins.importing import import_unit
+
+    file = Path(path).expanduser()
+    if not (file.is_file() and file.suffix == ".py" and not file.name.startswith((".", "__"))):
+        raise UsageError(f"{path} is not a Python file that can be imported.")
+    folder = os.path.realpath(file.parent)
+    listing = Folder(folder, Contents(), lambda name: os.environ.get(name, ""))
+    [unit] = listing.changed_units(Cache(folder, installed(sys.path)), only=unit_name(file.name)) or []
+    if unit.problem:
+        raise UsageError(unit.problem)
+    call, space = Call(lambda text: None, tool=unit.name), Namespace.open(folder)
+    try:
+        return start(lambda: import_unit(call, space, unit.name, unit.versions, unit.files, False)).result().module
+    except ToolError as error:
+        raise UsageError(str(error)) from None
+
+
+def _places(settings: Settings | None, extra_folders: Sequence[Path]) -> dict[str, str]:
     """Each folder's label, in the order in which they apply. The empty path stands for installed packages."""
     for folder in extra_folders:
         if not folder.expanduser().is_dir():
             raise UsageError(
                 f"--plugins takes a folder, and {folder} is {'a file' if folder.exists() else 'not there'}."
             )
+    if settings is None:
+        return {os.path.realpath(folder): "--plugins" for folder in extra_folders}
     user, *project = (folder / "plugins" for folder in settings.own_folders)
     named = [(folder, "project") for folder in project] + [(each.expanduser(), "--plugins") for each in extra_folders]
     places = {os.path.realpath(paths.SHIPPED / "plugins"): "built-in"}

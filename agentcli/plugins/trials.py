@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from langchain_core.tools import BaseTool
+
 from agentcli.events import Action
 from agentcli.plugin import ToolError
-from agentcli.plugins.arguments import check
-from agentcli.plugins.base import ToolSpec
+from agentcli.tools import checked_arguments
 
 NO_TOOL = "(no tool)"
 
@@ -21,29 +22,29 @@ class Choice(NamedTuple):
     tries: int  # in how many it was chosen
 
 
-def count(tries: Sequence[Sequence[Action]], specs: Mapping[str, ToolSpec]) -> list[Choice]:
+def count(tries: Sequence[Sequence[Action]], tools: Mapping[str, BaseTool]) -> list[Choice]:
     """Each tool, the most chosen first, followed by its arguments and by what was wrong with them."""
-    tools: Counter[str] = Counter()
+    chosen_in: Counter[str] = Counter()
     details: dict[str, Counter[str]] = {}
     for calls in tries:
         names = list(dict.fromkeys(call.tool for call in calls)) or [NO_TOOL]
-        tools.update(names)
+        chosen_in.update(names)
         for name in names:
-            seen = (text for call in calls if call.tool == name for text in _details(call, specs.get(name)))
+            seen = (text for call in calls if call.tool == name for text in _details(call, tools.get(name)))
             details.setdefault(name, Counter()).update(dict.fromkeys(seen, 1))
     rows = []
-    for name, chosen in tools.most_common():
+    for name, chosen in chosen_in.most_common():
         ordered = sorted(details[name].most_common(), key=lambda row: (row[0][0] == "(", row[0].partition("=")[0]))
         rows += [Choice(name, "", chosen), *(Choice(name, text, times) for text, times in ordered)]
     return rows
 
 
-def _details(call: Action, spec: ToolSpec | None) -> list[str]:
+def _details(call: Action, tool: BaseTool | None) -> list[str]:
     details = [f"{name}={json.dumps(value, ensure_ascii=False, sort_keys=True)}" for name, value in call.args.items()]
-    if spec is None:
+    if tool is None:
         return [*details, "(there is no such tool)"]
     try:
-        check(spec.parameters, call.args)
+        checked_arguments(tool, call.args)
     except ToolError as error:
         details.append(f"(invalid: {error})")
     return details

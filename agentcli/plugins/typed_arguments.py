@@ -11,7 +11,7 @@ from typing import Any
 
 from agentcli.errors import UsageError
 from agentcli.events import Json
-from agentcli.plugins.arguments import kinds_of
+from agentcli.schemas import kinds_of
 
 _NAME = r"[^\W\d][\w.-]*"
 _PAIR = re.compile(rf"({_NAME})[=＝](.*)", re.S)

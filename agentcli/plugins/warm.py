@@ -3,10 +3,7 @@
 import importlib
 
 _MODULES = (
-    "agentcli.plugins.toolbox", "agentcli.plugins.arguments", "agentcli.plugins.console",
-    "agentcli.plugins.load.importing",
-    "agentcli.plugins.load.scan", "agentcli.plugins.run.perform", "agentcli.plugins.run.threads",
-    "agentcli.plugins.run.event_loop", "agentcli.plugins.describe.langchain_tools",
+    "agentcli.plugins.toolbox", "agentcli.plugins.tool", "agentcli.plugins.importing", "agentcli.plugins.scan",
     "langchain.tools", "jsonschema", "decimal", "zoneinfo",
 )  # fmt: skip
 
@@ -17,7 +14,7 @@ def warm_up() -> None:
         importlib.import_module(name)
     from langchain_core.tools import tool
 
-    from agentcli.plugins.describe.langchain_tools import from_langchain
+    from agentcli.plugins.describe import define
 
     # LangChain and pydantic import and build more of themselves for the first tool that they see.
-    from_langchain(tool("sample", description="A sample.")(lambda text: text))
+    define([tool("sample", description="A sample.")(lambda text: text)])

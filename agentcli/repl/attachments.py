@@ -17,7 +17,7 @@ from agentcli.plugin import resolve_path
 from agentcli.text import read_text
 
 if TYPE_CHECKING:
-    from agentcli.runtime import Runtime
+    from agentcli.agent.agent import Agent
 
 LARGEST_TEXT = 1_000_000  # bytes
 LARGEST_IMAGE = 10_000_000
@@ -34,22 +34,22 @@ _IMAGES = {rb"\x89PNG\r\n": "png", rb"\xff\xd8\xff": "jpeg", rb"GIF8[79]a": "gif
 
 
 async def with_attachments(
-    runtime: Runtime, typed: str, start_turn: Callable[[str, list[str]], AsyncGenerator[Event, None]]
+    agent: Agent, typed: str, start_turn: Callable[[str, list[str]], AsyncGenerator[Event, None]]
 ) -> AsyncGenerator[Event, None]:
     """The events of attaching the @paths in `typed`, then of the turn, which gets what `read_files` gives."""
-    folder = runtime.settings.folder
+    folder = agent.settings.folder
     attached: tuple[str, list[str]] = "", []
 
     async def attach(turn: Any) -> None:
         nonlocal attached
-        allowed = [path for name in names if (path := await runtime.gate.check_attachment(name, turn.emit))]
+        allowed = [path for name in names if (path := await agent.gate.check_attachment(name, turn.emit))]
         attached = read_files(allowed, folder)
         for name in allowed:  # a warning shows even with --quiet
-            turn.emit(Notice(f"Attached {name}", warning=not runtime.gate.may_read(resolve_path(folder, name))))
+            turn.emit(Notice(f"Attached {name}", warning=not agent.gate.may_read(resolve_path(folder, name))))
 
     if names := mentioned(typed, folder):
         failed = False
-        async with aclosing(runtime.stream(attach)) as events:
+        async with aclosing(agent.run(attach)) as events:
             async for event in events:
                 failed |= isinstance(event, Failure)
                 if failed or not isinstance(event, Done):

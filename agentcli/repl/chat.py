@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from agentcli.agent.roster import DEFAULT
 from agentcli.errors import AgentError, suggestion
 from agentcli.events import Event, Failure
-from agentcli.messages import Message
 from agentcli.render.text import printable
 from agentcli.render.views import draw, remarks
 from agentcli.repl import commands
@@ -20,7 +19,9 @@ from agentcli.repl.preload import Preload
 from agentcli.secrets import mask
 
 if TYPE_CHECKING:
-    from agentcli.runtime import Runtime
+    from langchain_core.messages import BaseMessage
+
+    from agentcli.agent.agent import Agent
 
 Command = Callable[["Chat", str], Awaitable[None]]
 
@@ -28,11 +29,11 @@ _COMMAND = re.compile(r"[/／]([\w:-]*)(?:\s+(.*))?", re.S)
 
 
 class Chat:
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime = runtime
+    def __init__(self, agent: Agent) -> None:
+        self.agent = agent
         # The row of a Markdown file holds the function itself.
         self.commands: dict[str, tuple[str | Command, str, str]] = {}
-        self.preload = Preload(runtime.preload)
+        self.preload = Preload(agent.preload)
         self.leaving = False
         self._code, self._typed = 0, ""
         self._find_commands()
@@ -40,8 +41,8 @@ class Chat:
     @property
     def modes(self) -> list[str]:
         """Words for the status bar."""
-        team = self.runtime.team
-        return [f"agent {team.name}"] * (team.name != DEFAULT) + ["plan mode"] * team.planning
+        roster = self.agent.roster
+        return [f"agent {roster.name}"] * (roster.name != DEFAULT) + ["plan mode"] * roster.planning
 
     async def handle(self, text: str, typed: str | None = None) -> int:
         """One entry, and its exit code. Files are attached only for the @paths in `typed`, if that is given."""
@@ -58,8 +59,8 @@ class Chat:
         except Exception as error:
             expected = isinstance(error, AgentError | OSError)
             said = str(error) if expected else f"{type(error).__name__}: {error}"
-            with closing(view_for(self.runtime.settings)) as view:
-                view.show(Failure(mask(said, self.runtime.settings.secrets)))
+            with closing(view_for(self.agent.settings)) as view:
+                view.show(Failure(mask(said, self.agent.settings.secrets)))
             return 1
         return self._code
 
@@ -67,17 +68,15 @@ class Chat:
         """Attaches the @paths in `mentions`."""
         from agentcli.repl.attachments import with_attachments
 
-        turn = self.runtime.turn
-        code = await self.run(
-            with_attachments(self.runtime, mentions, lambda files, images: turn(text + files, images))
-        )
-        if self.runtime.team.planning and not code:
+        turn = self.agent.stream
+        code = await self.run(with_attachments(self.agent, mentions, lambda files, images: turn(text + files, images)))
+        if self.agent.roster.planning and not code:
             await commands.load("agents:offer")(self)
         return code
 
     async def run(self, events: AsyncIterator[Event]) -> int:
         """Shows a stream of events to its end, and gives its exit code."""
-        code = await drive(events, view_for(self.runtime.settings), after=self.preload.everything)
+        code = await drive(events, view_for(self.agent.settings), after=self.preload.everything)
         self._code = self._code or code
         return code
 
@@ -85,12 +84,13 @@ class Chat:
         """A remark of the chat's own. It stays out of piped stdout."""
         print(printable(text), file=remarks(), flush=True)
 
-    def replay(self, messages: Sequence[Message]) -> None:
+    def replay(self, messages: Sequence[BaseMessage]) -> None:
         from agentcli.sessions.replay import events_of
 
-        settings = self.runtime.settings
+        settings = self.agent.settings
         show_reasoning = settings["agentcli.reasoning"] == "show"
-        draw(events_of(messages), show_reasoning=show_reasoning, fold_lines=settings["display.fold_lines"])
+        events = events_of(messages, self.agent.session.numbers)
+        draw(events, show_reasoning=show_reasoning, fold_lines=settings["display.fold_lines"])
 
     async def send_with_files(self, text: str, also_in: str = "") -> None:
         """Attaches the @paths that were typed in this entry, and those in `also_in`."""

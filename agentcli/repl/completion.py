@@ -55,7 +55,7 @@ class ChatCompleter(Completer):
     def _paths(self, typed: str, replaced: int) -> Iterator[Completion]:
         start = os.path.basename(typed)
         parent = typed.removesuffix(start)
-        with os.scandir(self._chat.runtime.settings.folder / os.path.expanduser(parent)) as entries:
+        with os.scandir(self._chat.agent.settings.folder / os.path.expanduser(parent)) as entries:
             found = [entry for entry in entries if entry.name.lower().startswith(start.lower())]
         shown = [entry for entry in found if (start or entry.name[0] != ".") and printable(entry.name) == entry.name]
         for entry in sorted(shown, key=lambda entry: entry.name.lower())[:_MOST]:

@@ -10,7 +10,8 @@ from agentcli import streams
 from agentcli.events import Answer, Done, Event, Failure, Json, Observation
 
 if TYPE_CHECKING:
-    from agentcli.runtime import Events, Runtime
+    from agentcli.agent.agent import Agent
+    from agentcli.agent.streaming import Events
 
 
 def for_pipes(result: Observation) -> Event | None:
@@ -19,17 +20,19 @@ def for_pipes(result: Observation) -> Event | None:
 
 
 async def call_events(
-    runtime: Runtime,
+    agent: Agent,
     name: str,
     arguments: Callable[[Json], Json],
     conclude: Callable[[Observation], Event | None] = for_pipes,
 ) -> Events:
     """`arguments` makes them, given the tool's schema. A failed call is a `Failure`, for the sake of the exit code."""
-    await runtime.catalog.connect([name])
-    tool = runtime.catalog.all().get(name)
+    from agentcli.tools import parameters_of
+
+    await agent.catalog.connect([name])
+    tool = agent.catalog.all().get(name)
     result = None
-    args = arguments(tool.spec.parameters) if tool else {}
-    async with aclosing(runtime.call(name, args, for_model=False)) as events:
+    args = arguments(parameters_of(tool)) if tool else {}
+    async with aclosing(agent.call(name, args, for_model=False)) as events:
         async for event in events:
             if isinstance(event, Observation) and event.parent is None:
                 result = event

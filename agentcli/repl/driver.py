@@ -10,7 +10,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, 
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
-from agentcli.events import Approval, Confirm, Done, Event, Failure, Handover, Step
+from agentcli.events import Approval, Confirm, Done, Event, Failure, Handover, Input, Step
 from agentcli.render.views import View, open_view
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ async def drive(events: AsyncIterator[Event], view: View, after: Callable[[], Aw
             if after:
                 await after()
             async for event in events:
-                if isinstance(event, Approval | Confirm | Handover):
+                if isinstance(event, Approval | Confirm | Input | Handover):
                     with view.paused():
                         await _answer(event)
                     continue
@@ -78,7 +78,7 @@ def on_interrupt(action: Callable[[], object]) -> Iterator[None]:
         signal.signal(signal.SIGINT, before)
 
 
-async def _answer(event: Approval | Confirm | Handover) -> None:
+async def _answer(event: Approval | Confirm | Input | Handover) -> None:
     if isinstance(event, Approval):
         from agentcli.repl import approval
 
@@ -87,5 +87,9 @@ async def _answer(event: Approval | Confirm | Handover) -> None:
         from agentcli.repl.questions import confirm_async
 
         event.respond(await confirm_async(event.text, event.default))
+    elif isinstance(event, Input):
+        from agentcli.repl.questions import read_line
+
+        event.respond(await read_line(event.text))
     else:
         await event.use()

@@ -9,29 +9,29 @@ from typing import TYPE_CHECKING, BinaryIO, TextIO
 
 from agentcli import __version__, streams
 from agentcli.errors import UsageError
+from agentcli.loops import in_thread
 from agentcli.repl import plain_prompt
 from agentcli.repl.chat import Chat
 from agentcli.repl.driver import INTERRUPTED, on_interrupt
-from agentcli.repl.preload import in_thread
 from agentcli.text import read_bytes
 
 if TYPE_CHECKING:
+    from agentcli.agent.agent import Agent
     from agentcli.repl.prompt import Prompt
-    from agentcli.runtime import Runtime
 
 
-async def converse(runtime: Runtime) -> int:
+async def converse(agent: Agent) -> int:
     """The exit code."""
     streams.claim()
     stdin = os.dup(0)  # a copy of our own, which no tool can close or replace
-    async with runtime:
-        chat = Chat(runtime)
+    async with agent:
+        chat = Chat(agent)
         return await (_typed(chat, stdin) if os.isatty(stdin) else _piped(chat, stdin))
 
 
 async def _typed(chat: Chat, stdin: int) -> int:
-    session = chat.runtime.session
-    chat.runtime.endpoint  # noqa: B018  a model that is set wrongly is reported before the greeting
+    session = chat.agent.session
+    chat.agent.endpoint  # noqa: B018  a model that is set wrongly is reported before the greeting
     chat.say(f"agentcli {__version__}. Type /help for help.\n")
     if session.messages:
         chat.replay(session.messages[session.last_question() or 0 :])

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import TextIO
 
+from agentcli.loops import in_thread
 from agentcli.render.text import printable
 from agentcli.render.views import remarks
 from agentcli.repl.driver import on_interrupt
-from agentcli.repl.preload import in_thread
 
 
 def is_needed() -> bool:

@@ -53,11 +53,11 @@ class Prompt:
     def __init__(self, chat: Chat, keyboard: TextIO) -> None:
         self._chat = chat
         self._pastes: dict[str, str] = {}  # by the label that stands for each in the line
-        runtime = chat.runtime
+        agent = chat.agent
         history = PromptHistory(
-            lambda text: mask(self._expanded(text), runtime.settings.secrets),
-            lambda: chat.runtime.session.name,
-            save=not runtime.options.no_save,
+            lambda text: mask(self._expanded(text), agent.settings.secrets),
+            lambda: chat.agent.session.name,
+            save=not agent.options.no_save,
         )
         self._session: PromptSession[str] = PromptSession(
             [("class:prompt", "> ")],
@@ -112,13 +112,13 @@ class Prompt:
         return _PASTE_LABEL.sub(lambda label: self._pastes.get(label[0], label[0]), text)
 
     def _status(self) -> StyleAndTextTuples:
-        runtime = self._chat.runtime
-        tokens, window = runtime.context_use
+        agent = self._chat.agent
+        tokens, window = agent.context_use
         use = f"context {tokens / window:.0%} of {window / 1000:,.0f}k" if window else f"context {tokens:,} tokens"
         parts = [("class:full", mode) for mode in self._chat.modes]
         parts.append(("class:full" if window and tokens > 0.8 * window else "", use))
         # A long name loses its start, so that the rest stays in sight.
-        name = runtime.model_label
+        name = agent.model_label
         room = max(self._session.output.get_size().columns - 3 - sum(len(text) + 3 for _, text in parts), 8)
         parts.insert(0, ("class:model", name if len(name) <= room else "…" + name[1 - room :]))
         bar: StyleAndTextTuples = []

@@ -71,6 +71,15 @@ async def confirm_async(text: str, default: bool) -> bool:
                 return _ANSWERS.get(reply, default)
 
 
+async def read_line(text: str) -> str | None:
+    """Ctrl-D gives None."""
+    with terminal_session():
+        try:
+            return (await PromptSession[str](f"{printable(text)}\n? ").prompt_async()).strip()
+        except EOFError:
+            return None
+
+
 def confirm(text: str, default: bool) -> bool:
     """For callers with no event loop."""
     return asyncio.run(confirm_async(text, default))

@@ -10,18 +10,19 @@ from agentcli.render.views import open_view
 from agentcli.repl.driver import drive
 
 if TYPE_CHECKING:
-    from agentcli.runtime import Events, Runtime
+    from agentcli.agent.agent import Agent
+    from agentcli.agent.streaming import Events
 
 
-async def propose(runtime: Runtime, question: str, times: int) -> tuple[list[list[Action]], int]:
-    """The calls of each try that ended well, and the exit code. The runtime must be a dry one."""
+async def propose(agent: Agent, question: str, times: int) -> tuple[list[list[Action]], int]:
+    """The calls of each try that ended well, and the exit code. The agent must be a dry one."""
     tries: list[list[Action]] = []
 
     async def events() -> Events:
         while len(tries) < times:
             yield Progress("Asking", len(tries), times)
             calls = []
-            async with aclosing(runtime.turn(question)) as turn:
+            async with aclosing(agent.stream(question)) as turn:
                 async for event in turn:
                     if isinstance(event, Action):
                         calls.append(event)
@@ -32,5 +33,5 @@ async def propose(runtime: Runtime, question: str, times: int) -> tuple[list[lis
             tries.append(calls)
         yield Progress("Asking", times, times)
 
-    async with runtime:
+    async with agent:
         return tries, await drive(events(), open_view())

@@ -1,46 +1,55 @@
 """Publishes one agent over A2A: its card, and JSON-RPC with streaming and cancellation."""
 
+import hashlib
+import json
 import logging
-from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 from a2a import types
-from a2a.server.context import ServerCallContext
 from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.request_handlers.response_helpers import agent_card_to_dict
 from a2a.server.routes import create_jsonrpc_routes
-from a2a.server.tasks import InMemoryTaskStore
-from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH, TERMINAL_TASK_STATES
-from a2a.utils.errors import InvalidParamsError
+from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from agentcli import __version__
-from agentcli.runtime import Runtime
+from agentcli.agent.agent import Agent, RunOptions
+from agentcli.config import paths
+from agentcli.config.settings import Settings
 from agentcli.serve.conversations import Conversations
 from agentcli.serve.executor import Executor
 from agentcli.serve.exposure import say
 from agentcli.serve.http import Door
+from agentcli.serve.tasks import StoredTasks
+from agentcli.sessions.store import Store
 
-_MOST_FINISHED = 1000  # tasks that can still be fetched
 
-
-async def serve(make_runtime: Callable[[], Runtime], door: Door) -> None:
+async def serve(settings: Settings, options: RunOptions, door: Door) -> None:
     logging.getLogger("a2a").setLevel(logging.CRITICAL)  # it logs a traceback for each bad request
-    async with make_runtime() as trial:  # a mistake in the config ends the command, and not each task
-        name, most = trial.team.name, trial.settings["serve.conversations"]
-        if agent := trial.team.stand_in():
-            description = agent.spec.description
+    # A mistake in the config ends the command, and not each task.
+    async with Agent(settings=settings, options=replace(options, no_save=True)) as trial:
+        name = trial.roster.name
+        if stand_in := trial.team.stand_in():
+            description = stand_in.description
         else:
-            await trial.team.agent(trial.session, None)
-            description = trial.team.leader.about
+            await trial.team.blueprint(trial.session, None)
+            description = trial.roster.leader.about
             say(f"Its tools: {', '.join(trial.tools()) or 'none'}")
-            await trial.load_libraries()
-    conversations = Conversations(make_runtime, most)
-    handler = DefaultRequestHandler(Executor(conversations), _Tasks(), _card(name, description, door.url))
+    # Apart from the user's own sessions, so that no caller's conversation turns up among those.
+    stem = paths.data_folder() / "served" / _digest(str(settings.folder), name)
+    store = Store(stem.with_suffix(".sessions.db"))
+
+    def open_conversation(caller: str, context_id: str) -> Agent:
+        return Agent(settings=settings, options=replace(options, session=_digest(caller, context_id), store=store))
+
+    conversations = Conversations(open_conversation, settings["serve.conversations"])
+    tasks = await StoredTasks.open(stem.with_suffix(".tasks.db"))
+    handler = DefaultRequestHandler(Executor(conversations), tasks, _card(name, description, door.url))
 
     async def card(request: Request) -> JSONResponse:
         """It names the address that the caller used, which a tunnel makes differ from ours."""
@@ -57,23 +66,8 @@ async def serve(make_runtime: Callable[[], Runtime], door: Door) -> None:
     await door.serve(app, f"the agent {name}", public=[AGENT_CARD_WELL_KNOWN_PATH])
 
 
-class _Tasks(InMemoryTaskStore):
-    def __init__(self) -> None:
-        super().__init__()
-        self._finished: deque[tuple[str, ServerCallContext]] = deque()
-
-    async def save(self, task: types.Task, context: ServerCallContext) -> None:
-        await super().save(task, context)
-        if task.status.state in TERMINAL_TASK_STATES:
-            self._finished.append((task.id, context))
-            if len(self._finished) > _MOST_FINISHED:
-                await self.delete(*self._finished.popleft())
-
-    async def list(self, params: types.ListTasksRequest, context: ServerCallContext) -> types.ListTasksResponse:
-        # Callers may share a token, and a list of everything would hand each the others' conversations.
-        if not params.context_id:
-            raise InvalidParamsError("Give a contextId: tasks are listed for one conversation at a time.")
-        return await super().list(params, context)
+def _digest(*parts: str) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
 def _card(name: str, description: str, url: str) -> types.AgentCard:

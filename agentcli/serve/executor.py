@@ -12,10 +12,10 @@ from a2a.server.tasks import TaskUpdater
 from a2a.types import Message, Part, TaskState
 
 from agentcli.a2a.client import HOPS
-from agentcli.agent import verdict
+from agentcli.agent import subagent_result
+from agentcli.agent.agent import Agent
 from agentcli.errors import AgentError
 from agentcli.events import Action, Answer, Delta, Failure, Observation
-from agentcli.runtime import Runtime
 from agentcli.serve.conversations import Conversations
 from agentcli.serve.exposure import log
 
@@ -37,9 +37,9 @@ class Executor(AgentExecutor):
             return
         await task.start_work()
         try:
-            async with self._conversations.turn(context.call_context.user.user_name, task.context_id) as runtime:
-                _count_hops(context.message, runtime.settings["agentcli.max_depth"])
-                answer, caveat = await _judged(runtime, question, task)
+            async with self._conversations.turn(context.call_context.user.user_name, task.context_id) as agent:
+                _count_hops(context.message, agent.settings["agentcli.max_depth"])
+                answer, caveat = await _judged(agent, question, task)
         except AgentError as error:
             await task.failed(task.new_agent_message([_part(str(error))]))
         else:
@@ -51,22 +51,22 @@ class Executor(AgentExecutor):
         await _updater(context, event_queue).cancel()
 
 
-async def _judged(runtime: Runtime, question: str, task: TaskUpdater) -> tuple[str, str]:
+async def _judged(agent: Agent, question: str, task: TaskUpdater) -> tuple[str, str]:
     """The answer, and any caveat. As for a specialist in this process, its calls show whether the task was done."""
-    session, leader = runtime.session, runtime.team.leader
+    session, leader = agent.session, agent.roster.leader
     start = len(session.messages)
     try:
         try:
-            answer = await _answer(runtime, question, task)
+            answer = await _answer(agent, question, task)
         finally:
-            messages, tools = session.messages[start:], runtime.tools()
-        verdict.judge(messages, tools, answer, leader.must_call)
+            messages, tools = session.messages[start:], agent.tools()
+        subagent_result.check(messages, tools, answer, leader.must_call)
     except AgentError as error:
-        raise AgentError(verdict.report(runtime.team.name, str(error), messages, tools)) from None
-    return answer, verdict.caveat(messages, tools)
+        raise AgentError(subagent_result.report(agent.roster.name, str(error), messages, tools)) from None
+    return answer, subagent_result.caveat(messages, tools)
 
 
-async def _answer(runtime: Runtime, question: str, task: TaskUpdater) -> str:
+async def _answer(agent: Agent, question: str, task: TaskUpdater) -> str:
     """Streamed text may turn out to be a thought, so it goes out as status, and only the answer is an artifact."""
     ending: Answer | Failure = Failure("The agent gave no answer.")
     unsent: list[str] = []
@@ -89,7 +89,7 @@ async def _answer(runtime: Runtime, question: str, task: TaskUpdater) -> str:
 
     flushing = asyncio.create_task(keep_flushing())
     try:
-        async with aclosing(runtime.turn(question)) as events:
+        async with aclosing(agent.stream(question)) as events:
             async for event in events:
                 log(event)
                 match event:

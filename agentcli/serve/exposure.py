@@ -2,19 +2,22 @@
 
 import sys
 
+from langchain_core.tools import BaseTool
+
 from agentcli.events import Event, Failure, Notice, Observation
-from agentcli.plugins.base import ToolSpec
 from agentcli.render.text import printable
+from agentcli.tools import kind_of, traits_of
 
 _HARMLESS_BUILT_INS = ("calculator", "clock", "web")  # the rest reach the user's files, memory or shell
 
 
-def may_go_unnamed(spec: ToolSpec) -> bool:
-    if spec.traits.reads or spec.traits.writes or spec.traits.command:
+def may_go_unnamed(tool: BaseTool) -> bool:
+    traits = traits_of(tool)
+    if traits.reads or traits.writes or traits.command:
         return False
-    if spec.source == "built-in":
-        return spec.plugin in _HARMLESS_BUILT_INS
-    return not spec.source.startswith("mcp")  # what another server's tool reaches is not known
+    if kind_of(tool) == "built-in":
+        return (tool.metadata or {})["plugin"] in _HARMLESS_BUILT_INS
+    return kind_of(tool) == "plugin"  # what another server's tool reaches is not known
 
 
 def say(text: str) -> None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 import uvicorn
 from starlette.authentication import SimpleUser
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -20,6 +21,7 @@ from agentcli.serve.exposure import say
 TOKEN_VARIABLE = "AGENTCLI_SERVE_TOKEN"
 _SHORTEST_PUBLIC_TOKEN = 16
 _CLOSING_SECONDS = 2
+_LARGEST_REQUEST = 20_000_000  # bytes, as for what is piped to `ask`
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,13 @@ class Door:
     async def serve(self, app: ASGIApp, what: str, path: str = "", public: Collection[str] = ()) -> None:
         """Until SIGINT or SIGTERM. `public` paths need no token."""
 
+        limited = RequestBodyLimitMiddleware(app, _LARGEST_REQUEST)
+
         async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
             if scope["type"] == "lifespan" or scope["path"] in public:
                 await app(scope, receive, send)
             elif caller := self._caller(dict(scope["headers"]).get(b"authorization", b"")):
-                await app({**scope, "user": SimpleUser(caller)}, receive, send)
+                await limited({**scope, "user": SimpleUser(caller)}, receive, send)
             else:
                 refusal = {"error": "This server needs its token, in the header Authorization: Bearer TOKEN."}
                 await JSONResponse(refusal, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)

@@ -11,28 +11,30 @@ from typing import Any
 
 import anyio
 import mcp_types as types
+from langchain_core.tools import BaseTool
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 from mcp.server.transport_security import TransportSecuritySettings
 from mcp.shared.exceptions import MCPError
 
 from agentcli import __version__
+from agentcli.agent.agent import Agent
 from agentcli.errors import UsageError, suggestion
 from agentcli.events import Failure, Observation, Output
-from agentcli.models.protocols.native import alias
-from agentcli.plugins.base import ToolSpec
-from agentcli.runtime import Runtime
+from agentcli.models.names import alias
 from agentcli.serve.exposure import log, may_go_unnamed, say
 from agentcli.serve.http import Door
+from agentcli.sessions.conversation import Conversation
 from agentcli.streams import claim
+from agentcli.tools import kind_of, parameters_of
 
 
-async def serve(runtime: Runtime, named: Sequence[str], door: Door | None) -> None:
+async def serve(agent: Agent, named: Sequence[str], door: Door | None) -> None:
     """Over HTTP with a `door`, and otherwise on stdin and stdout."""
     logging.getLogger("mcp").setLevel(logging.CRITICAL)
-    offer = _Offer(runtime, named)
+    offer = _Offer(agent, named)
     server = Server("agentcli", version=__version__, on_list_tools=offer.list_tools, on_call_tool=offer.call_tool)
-    async with runtime:
+    async with agent:
         if door:
             # The token is what keeps web pages out, so any host name may lead here.
             app = server.streamable_http_app(transport_security=TransportSecuritySettings(
@@ -48,20 +50,20 @@ async def serve(runtime: Runtime, named: Sequence[str], door: Door | None) -> No
 
 
 class _Offer:
-    def __init__(self, runtime: Runtime, named: Sequence[str]) -> None:
-        self._runtime, self._named = runtime, named
-        self._state_of = lru_cache(runtime.settings["serve.conversations"])(_new_state)
+    def __init__(self, agent: Agent, named: Sequence[str]) -> None:
+        self._agent, self._named = agent, named
+        self._state_of = lru_cache(agent.settings["serve.conversations"])(_new_state)
 
     def checked(self) -> str:
         """What is offered, in words. Says what is not."""
-        toolbox, offered = self._runtime.toolbox, {spec.name for spec in self._specs().values()}
+        toolbox, offered = self._agent.toolbox, {tool.name for tool in self._offered().values()}
         for problem in toolbox.problems:
             say(problem)
         for name in self._named:
             if name not in offered:
-                remedy = next((f" {how}" for spec, how in toolbox.unavailable if spec.name == name), "")
+                remedy = next((f" {how}" for tool, how in toolbox.unavailable if tool.name == name), "")
                 raise UsageError(f"There is no tool '{name}'.{remedy or suggestion(name, toolbox.tools)}")
-        own = [name for name, tool in toolbox.tools.items() if tool.spec.source != "built-in"]
+        own = [name for name, tool in toolbox.tools.items() if kind_of(tool) != "built-in"]
         if not self._named and (withheld := [name for name in own if name not in offered]):
             say(f"Left out, as they use files or the shell: {', '.join(withheld)}. Name them in --tools to offer them.")
         return f"{len(offered)} tool{'s' * (len(offered) != 1)}"
@@ -70,24 +72,24 @@ class _Offer:
         tools = [
             types.Tool(
                 name=name,
-                title=None if name == spec.name else spec.name,
-                description=spec.description,
-                input_schema=spec.parameters,
+                title=None if name == tool.name else tool.name,
+                description=tool.description,
+                input_schema=parameters_of(tool),
             )
-            for name, spec in self._specs().items()
+            for name, tool in self._offered().items()
         ]
         return types.ListToolsResult(tools=tools)
 
     async def call_tool(
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        specs = self._specs()
-        if not (spec := specs.get(_legal(params.name))):
-            raise MCPError(types.INVALID_PARAMS, f"There is no tool '{params.name}'.{suggestion(params.name, specs)}")
+        offered = self._offered()
+        if not (tool := offered.get(_legal(params.name))):
+            raise MCPError(types.INVALID_PARAMS, f"There is no tool '{params.name}'.{suggestion(params.name, offered)}")
         text, ok, printed = "", False, 0
         request = context.request  # over HTTP
         caller = (request.user.username, request.headers.get("mcp-session-id")) if request else ()
-        async with aclosing(self._runtime.call(spec.name, params.arguments or {}, self._state_of(*caller))) as events:
+        async with aclosing(self._agent.call(tool.name, params.arguments or {}, self._state_of(*caller))) as events:
             async for event in events:
                 log(event)
                 if isinstance(event, Output):
@@ -96,17 +98,17 @@ class _Offer:
                     text, ok = event.text, isinstance(event, Observation) and event.ok
         return types.CallToolResult(content=[types.TextContent(text=_encodable(text))], is_error=not ok)
 
-    def _specs(self) -> dict[str, ToolSpec]:
+    def _offered(self) -> dict[str, BaseTool]:
         """As the plugin files stand now."""
-        self._runtime.toolbox.refresh()
-        specs = [tool.spec for tool in self._runtime.toolbox.tools.values()]
+        self._agent.toolbox.refresh()
+        offered = self._agent.toolbox.tools.values()
         if self._named:
-            return {_legal(spec.name): spec for spec in specs if spec.name in self._named}
-        return {_legal(spec.name): spec for spec in specs if spec.source != "built-in" and may_go_unnamed(spec)}
+            return {_legal(tool.name): tool for tool in offered if tool.name in self._named}
+        return {_legal(tool.name): tool for tool in offered if kind_of(tool) != "built-in" and may_go_unnamed(tool)}
 
 
-def _new_state(*caller: str | None) -> dict[str, Any]:
-    return {}
+def _new_state(*caller: str | None) -> Conversation:
+    return Conversation()
 
 
 def _legal(name: str) -> str:

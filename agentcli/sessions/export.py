@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentcli.errors import UsageError, suggestion
-from agentcli.events import Action, Answer, Notice, Observation, Question, Thought
+from agentcli.events import Action, Answer, Json, Notice, Observation, Question, Thought
+from agentcli.messages import images_of, is_question
 from agentcli.sessions.format import dump, to_json
 from agentcli.sessions.replay import events_of
 from agentcli.sessions.session import Session
@@ -52,7 +53,7 @@ def format_of(name: str | None, file: Path | None) -> str:
 
 def render(session: Session, format: str) -> str:
     if format == "jsonl":  # these characters are valid in JSON, but some readers end a line there, or act on them
-        lines = "".join(dump(to_json(message)) + "\n" for message in session.messages)
+        lines = "".join(dump(record) + "\n" for record in _records(session))
         return re.sub("[\x7f-\x9f\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", lines)
     text = "".join(_html(session) if format == "html" else _markdown(session)).replace("\r\n", "\n")
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text)
@@ -69,8 +70,15 @@ def write(text: str, file: Path, replace: bool = False) -> None:
         raise UsageError(f"Cannot write {file}: {error.strerror}.") from None
 
 
+def _records(session: Session) -> Iterator[Json]:
+    for record in map(to_json, session.messages):
+        for call in record.get("calls", ()):
+            call["number"] = session.numbers[call["id"]]
+        yield record
+
+
 def _parts(session: Session) -> Iterator[_Part]:
-    for event in events_of(session.messages):
+    for event in events_of(session.messages, session.numbers):
         match event:
             case Question():
                 yield _Part("question", "Question", event.text)
@@ -116,7 +124,7 @@ def _literal(line: str) -> str:
 
 def _html(session: Session) -> Iterator[str]:
     yield _PAGE_START.format(name=html.escape(session.name))
-    images = (message.images for message in session.messages if message.role == "user")
+    images = map(images_of, filter(is_question, session.messages))
     for kind, title, text in _parts(session):
         is_folded = kind in ("thought", "observation") and (len(text) > 1500 or text.count("\n") > 15)
         yield f'<details class="{kind}"{"" if is_folded else " open"}><summary>{html.escape(title)}</summary>'

@@ -4,7 +4,7 @@ from contextlib import suppress
 from importlib import import_module
 
 _MODULES = (
-    "agentcli.cli.ask", "agentcli.cli.project", "agentcli.runtime", "agentcli.agent.loop",
+    "agentcli.cli.ask", "agentcli.cli.project", "agentcli.agent.agent", "agentcli.agent.team",
     "agentcli.repl.attachments", "agentcli.repl.driver", "agentcli.repl.questions",
     "agentcli.models.prices", "agentcli.models.protocols.native", "agentcli.models.protocols.react",
     "agentcli.cli.main", "typer._click.decorators", "chardet", "dotenv", "platformdirs",

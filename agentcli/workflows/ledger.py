@@ -12,9 +12,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from langchain_core.messages import ToolCall, ToolMessage
+
 from agentcli.errors import AgentError, UsageError
 from agentcli.events import Json
-from agentcli.messages import Call, Message
+from agentcli.messages import calls_of, results_in, text_of
 from agentcli.sessions.session import Session
 from agentcli.sessions.store import Store
 from agentcli.workflows.definition import Workflow
@@ -25,8 +27,12 @@ _QUOTED = 300  # characters of each result in a report
 
 
 class Attempt(NamedTuple):
-    call: Call
-    result: Message | None  # None if it was cut short
+    call: ToolCall
+    result: ToolMessage | None  # None if it was cut short
+
+    @property
+    def is_done(self) -> bool:
+        return self.result is not None and self.result.status != "error"
 
 
 class Ledger:
@@ -54,9 +60,11 @@ class Ledger:
 
     def attempts(self) -> dict[str, Attempt]:
         """The last at each step."""
-        messages = self.session.messages
-        results = {message.call_id: message for message in messages if message.role == "tool"}
-        return {call.extra["step"]: Attempt(call, results.get(call.id)) for each in messages for call in each.calls}
+        results = results_in(self.session.messages)
+        return {
+            each.additional_kwargs["call_fields"][call["id"]]["step"]: Attempt(call, results.get(call["id"]))
+            for each in self.session.messages for call in calls_of(each)
+        }  # fmt: skip
 
     def history_of(self, step: str) -> Session:
         return self._store.open(f"{self.session.name}/{_digest(step)}", self.session.folder)
@@ -72,10 +80,11 @@ class Ledger:
 
     def _has_effects(self) -> bool:
         """A first step that plainly failed has none."""
-        return any(
-            result is None or result.ok or any(m.role == "tool" and m.ok for m in self.history_of(step).messages)
-            for step, (_, result) in self.attempts().items()
-        )
+        for step, attempt in self.attempts().items():
+            inner = results_in(self.history_of(step).messages).values()
+            if attempt.result is None or attempt.is_done or any(result.status != "error" for result in inner):
+                return True
+        return False
 
     def _progress(self) -> str:
         attempts, lines = self.attempts(), []
@@ -85,8 +94,8 @@ class Ledger:
             elif (result := attempts[step.name].result) is None:
                 state = IN_DOUBT
             else:
-                text = " ".join(result.text[:_QUOTED].split()) + "…" * (len(result.text) > _QUOTED)
-                state = f"done: {text}" if result.ok else "failed"
+                text = " ".join(text_of(result)[:_QUOTED].split()) + "…" * (len(text_of(result)) > _QUOTED)
+                state = f"done: {text}" if attempts[step.name].is_done else "failed"
             lines.append(f"  {step.name}: {state}")
         return "\n".join(lines)
 
@@ -101,7 +110,7 @@ def open_run(
         raise UsageError(f"No run of {workflow.name} in this folder is unfinished, so there is nothing to resume.")
     if resume and not words:
         session = store.open(latest, folder)
-        return Ledger(store, session, workflow, workflow.values([], json.loads(session.messages[0].text)), resume)
+        return Ledger(store, session, workflow, workflow.values([], json.loads(text_of(session.messages[0]))), resume)
     inputs = workflow.values(words)
     ledger = Ledger(store, store.open(f"{start}-{_digest(inputs)}", folder), workflow, inputs, resume)
     if resume and not ledger.session.messages:

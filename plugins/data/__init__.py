@@ -11,14 +11,14 @@ from ._dataset import open_dataset
 _NEEDS = ("duckdb", "python_calamine")
 
 
-@tool(reads=("path",), needs=_NEEDS, extra="data", timeout=0)
+@tool(changes=False, reads=("path",), needs=_NEEDS, extra="data", timeout=0)
 def describe_data(path: str, ctx: Context) -> Result:
     """Show the columns and first rows of a CSV, Excel, JSON, Parquet or SQLite file. Call it before query_data."""
     with open_dataset(ctx, path) as dataset:
         return _results.description(dataset)
 
 
-@tool(reads=("path",), needs=_NEEDS, extra="data", timeout=0)
+@tool(changes=False, reads=("path",), needs=_NEEDS, extra="data", timeout=0)
 def query_data(path: str, sql: str, ctx: Context) -> Result:
     """Run a DuckDB SELECT on a data file. Its table is named data.
 
@@ -30,7 +30,7 @@ def query_data(path: str, sql: str, ctx: Context) -> Result:
         return _results.table(dataset, dataset.select(sql, ctx.config["max_rows"]))
 
 
-@tool(reads=("path",), needs=_NEEDS, extra="data", timeout=0)
+@tool(changes=False, reads=("path",), needs=_NEEDS, extra="data", timeout=0)
 def plot_data(path: str, sql: str, ctx: Context, style: Literal["bar", "line", "scatter"] = "bar") -> Result:
     """Draw a chart of a SELECT on a data file (table: data). The first column is x, the others are numbers."""
     with open_dataset(ctx, path, sql) as dataset:

@@ -21,14 +21,14 @@ _MOST_REPEATS = 200_000  # counted repeats are unrolled in memory, and nested on
 _SECONDS_A_FILE = 3.0
 
 
-@tool(reads=("path",))
+@tool(changes=False, reads=("path",))
 def list_files(ctx: Context, path: str = ".", glob: str = "") -> str:
     """List the files under a folder, without those that git ignores. `glob` is like *.py."""
     walk = Walk(path, glob, ctx)
     return walk.report((walk.name(each) + "/" * os.path.isdir(each) for each in walk.paths()), "No files.")
 
 
-@tool(reads=("path",))
+@tool(changes=False, reads=("path",))
 def search_files(ctx: Context, pattern: str, path: str = ".", glob: str = "") -> str:
     """Find the lines that match a regular expression, in the files under a folder. (?i) ignores case."""
     import regex  # unlike re, it can be given a time limit

@@ -5,7 +5,7 @@ from agentcli.plugin import Context, ToolError, tool
 from .content import load, note_seen, text_to_show, with_plain_ends
 
 
-@tool(reads=("path",))
+@tool(changes=False, reads=("path",))
 def read_file(ctx: Context, path: str, line: int = 1, count: int = 0, column: int = 1) -> str:
     """Read a text file, or `count` lines of it from `line`. A long file comes in pages."""
     file = ctx.path(path)

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from agentcli.agent.schema import load
 from agentcli.errors import UsageError
+from agentcli.middleware.output_schema import load
 from support.model import call, say, text_of
 
 CLASSES = """
@@ -60,3 +60,18 @@ def test_an_answer_that_never_fits_exits_1_with_nothing_on_stdout(cli, model):
     model.respond = lambda request: say("It is warm.")
     ran = cli("ask", "--schema", "temp float", "q", code=1)
     assert ran.stdout == "" and "schema" in ran.stderr and len(model.requests) == 4
+
+
+@pytest.mark.parametrize("depth", [400, 100_000])
+def test_a_deeply_nested_schema_is_refused(cli, depth):
+    cli.write("deep.json", '{"items":' * depth + "{}" + "}" * depth)
+    assert "levels deep" in cli("ask", "--schema", "deep.json", "go", code=2).stderr
+
+
+def test_a_class_imports_what_is_beside_it_as_a_plugin_does(cli, model):
+    cli.write("mine/calendar.py", "raise SystemExit('this must hide no library')")
+    cli.write("mine/_units.py", "Degrees = float")
+    cli.write("mine/shapes.py", "import calendar, pydantic\nfrom _units import Degrees\n"
+              "class Report(pydantic.BaseModel):\n    temp: Degrees")  # fmt: skip
+    model.script(say('{"temp": 3.5}'))
+    assert cli("ask", "--schema", "mine/shapes.py:Report", "go").stdout == '{"temp": 3.5}\n'

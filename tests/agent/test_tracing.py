@@ -38,6 +38,6 @@ def test_a_trace_is_sent_only_when_asked_for_and_is_whole_and_masked(cli, model,
     assert not langsmith.received
     cli("ask", "--system", "Be exact.", "q", env=env | {"LANGSMITH_TRACING": "true"})
     trace = "".join(langsmith.received)
-    assert all(part in trace for part in ("Be exact.", '{"expression":"6*7"}', '{"output":"42"}', "The last word"))
+    assert all(part in trace for part in ("Be exact.", '{"expression":"6*7"}', '"content":"42"', "The last word"))
     assert {"llm", "tool"} <= set(re.findall(r'"run_type":"(\w+)"', trace))
     assert KEY not in trace and env["LANGSMITH_API_KEY"] not in trace

@@ -117,3 +117,12 @@ def test_a_link_that_is_turned_during_the_question_is_refused(here):
         tools.decide = turn_it
         assert "led somewhere else" in tools("write_file", path="link", content="b").text
     assert config.read_text() == "a"
+
+
+def test_a_prompt_file_passes_the_gate(cli, model):
+    cli.write(".env", "NOTE=private")
+    cli.write("private/prompt.md", "private")
+    cli.config('[approvals]\ndeny = ["read_file(private/**)"]')
+    for name in (".env", "private/prompt.md"):
+        assert "cannot be in the prompt" in cli("ask", "--system", f"@{name}", "go", code=2).stderr
+    assert not model.requests

@@ -5,7 +5,6 @@ import pytest
 from agentcli.errors import UsageError
 from agentcli.events import Decision
 from agentcli.plugin import Traits
-from agentcli.plugins.describe.definition import traits_from
 from support.gate import Tools, other_than, outcomes, set_rules
 from support.model import call, calls, results, say
 from support.program import KEY
@@ -134,4 +133,4 @@ def test_a_project_cannot_allow_until_trusted_nor_lift_a_denial(cli, model):
 
 def test_the_usual_words_in_a_tool_s_metadata_ask_for_approval():
     cases = [{"approval": True}, {"requires_approval": True}, {"needs_confirmation": 1}, {"needs_approval": False}, {}]
-    assert [traits_from(case).approval for case in cases] == [True, True, True, False, False]
+    assert [Traits.of(case).approval for case in cases] == [True, True, True, False, False]

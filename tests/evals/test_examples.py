@@ -12,7 +12,7 @@ from support.examples import enter_example
 from support.model import call, calls, results, say
 from support.program import PROGRAM, ROOT
 
-EXAMPLES = pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "examples").iterdir() if path.is_dir()))
+EXAMPLES = pytest.mark.parametrize("name", sorted(path.parent.name for path in ROOT.glob("examples/*/cases")))
 
 
 @EXAMPLES

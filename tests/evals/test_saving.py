@@ -3,9 +3,10 @@
 from pathlib import Path
 
 import yaml
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from agentcli.evals.recording import Recording
-from agentcli.messages import Call, Message
+from agentcli.messages import note
 from support.cases import TOOLS, verdict
 from support.model import call, calls, say
 from support.program import KEY
@@ -51,16 +52,18 @@ def test_export_lists_only_the_named_tools_and_a_refused_call_stays_unrun(here, 
 
 def test_only_whole_calls_are_kept_and_an_edited_one_does_not_run():
     messages = [
-        Message("user", "one"),
-        Message("assistant", calls=[Call("a", "t", {}, fault="cut off"), Call("b", "t", {"n": 1})]),
-        Message("tool", "cut off", call_id="a", ok=False),
-        Message("tool", "The user changed the arguments to {'n': 2}.\ndone", call_id="b", seconds=1),
-        Message("assistant", "not JSON"),
-        Message("note", "Reply with only the JSON."),
-        Message("assistant", "{}"),
-        Message("summary", "so far", replaces=7),
-        Message("user", "two"),
-        Message("assistant", calls=[Call("c", "t", {})]),
+        HumanMessage("one"),
+        AIMessage("", tool_calls=[{"id": "a", "name": "t", "args": {}}, {"id": "b", "name": "t", "args": {"n": 1}}]),
+        ToolMessage("cut off", tool_call_id="a", status="error", response_metadata={"invalid": True}),
+        ToolMessage(
+            "The user changed the arguments to {'n': 2}.\ndone", tool_call_id="b", response_metadata={"edited": True}
+        ),
+        AIMessage("not JSON"),
+        note("Reply with only the JSON."),
+        AIMessage("{}"),
+        note("so far", "summarization"),
+        HumanMessage("two"),
+        AIMessage("", tool_calls=[{"id": "c", "name": "t", "args": {}}]),
     ]
     recording = Recording(messages, Path("/project"))
     first, second = yaml.safe_load(recording.text([], {}))["turns"]

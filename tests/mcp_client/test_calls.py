@@ -11,7 +11,7 @@ import pytest
 
 from agentcli.mcp.convert import as_tool
 from agentcli.mcp.servers import Server
-from agentcli.plugins.arguments import check
+from agentcli.tools import checked_arguments, parameters_of
 from support.model import call, calls, echo, results, say
 from support.program import KEY, wait_until
 from support.servers import configure, is_running, sample
@@ -97,8 +97,8 @@ def test_one_connection_lasts_the_chat_and_survives_ctrl_c(cli, model):
 )
 def test_an_open_or_odd_schema_is_left_for_its_server_to_apply(schema):
     theirs = mcp_types.Tool(name="odd", input_schema={"type": "object"} | schema)
-    spec = as_tool(SimpleNamespace(server=Server("shop", Path())), theirs, "odd").spec
-    assert isinstance(spec.parameters["properties"], dict) and check(spec.parameters, {"a": {}}) == {"a": {}}
+    tool = as_tool(SimpleNamespace(server=Server("shop", Path())), theirs, "odd")
+    assert isinstance(parameters_of(tool)["properties"], dict) and checked_arguments(tool, {"a": {}}) == {"a": {}}
 
 
 def test_hundreds_of_tools_load_by_search(here, model):

@@ -9,9 +9,9 @@ from contextlib import aclosing
 
 import pytest
 
+from agentcli.agent.agent import Agent, RunOptions
 from agentcli.config import settings
 from agentcli.mcp import McpTools
-from agentcli.runtime import RunOptions, Runtime
 from support.model import call, echo, results, say
 from support.program import wait_until
 from support.servers import configure, eventually, free_port, is_listening, is_running, sample
@@ -32,10 +32,10 @@ def test_dead_and_silent_servers_are_named_and_the_turn_goes_on(here, model):
     here.config("[mcp]\nwait_seconds = 0.1\nconnect_seconds = 600.0")
 
     async def run():
-        async with Runtime(settings.load(), RunOptions(no_save=True)) as runtime:
-            events = [event async for event in runtime.turn("one")]
-            await eventually(lambda: sum(each.is_starting for each in runtime.mcp.connections.values()) == 1)
-            return [event.to_json() for event in events] + [event.to_json() async for event in runtime.turn("two")]
+        async with Agent(settings=settings.load(), options=RunOptions(no_save=True)) as agent:
+            events = [event async for event in agent.stream("one")]
+            await eventually(lambda: sum(each.is_starting for each in agent.mcp.connections.values()) == 1)
+            return [event.to_json() for event in events] + [event.to_json() async for event in agent.stream("two")]
 
     model.script(call("calculator", expression="6*7"), echo, say("again"))
     events = asyncio.run(run())
@@ -114,16 +114,16 @@ def test_changes_of_tools_and_of_the_file_take_effect(here):
     configure(here, one=sample(autoApprove=["*"]))
 
     async def run():
-        async with Runtime(settings.load(), RunOptions(no_save=True)) as runtime:
-            assert [event async for event in runtime.call("grow", {})]
-            await eventually(lambda: any(tool.name == "sprout" for tool in runtime.mcp.connections["one"].tools))
+        async with Agent(settings=settings.load(), options=RunOptions(no_save=True)) as agent:
+            assert [event async for event in agent.call("grow", {})]
+            await eventually(lambda: any(tool.name == "sprout" for tool in agent.mcp.connections["one"].tools))
             configure(here, one=sample(autoApprove=["*"]), two=sample())
-            await runtime.mcp.start()
-            assert {"one__add", "two__add", "sprout"} <= runtime.mcp.tools().keys()
-            assert "add" not in runtime.mcp.tools()
+            await agent.mcp.start()
+            assert {"one__add", "two__add", "sprout"} <= agent.mcp.tools().keys()
+            assert "add" not in agent.mcp.tools()
             configure(here)
-            await runtime.mcp.start()
-            assert runtime.mcp.tools() == {}
+            await agent.mcp.start()
+            assert agent.mcp.tools() == {}
 
     asyncio.run(run())
 
@@ -150,3 +150,16 @@ def test_no_server_costs_no_import(here, monkeypatch, servers):
     mcp = McpTools(settings.load())
     asyncio.run(mcp.start())
     assert mcp.tools() == {}
+
+
+def test_one_connection_and_the_same_tools_serve_one_event_loop_after_another(here):
+    configure(here, shop=sample())
+    mcp = McpTools(settings.load())
+
+    async def count():
+        await mcp.start(["count"], insist=True)
+        return (tool := mcp.every()["count"]), await tool.ainvoke({})
+
+    (first, one), (second, two) = asyncio.run(count()), asyncio.run(count())
+    asyncio.run(mcp.aclose())
+    assert first is second and (one, two) == ("call 1", "call 2")

@@ -11,10 +11,7 @@ import pytest
 
 from agentcli.models import embedded
 from agentcli.models.embedded.launch import running
-from agentcli.models.protocols.base import ServerFacts
-from agentcli.models.protocols.formats import closed, format_for
 from agentcli.models.protocols.grammar import Grammar, literal
-from agentcli.plugins.base import ToolSpec
 from support.tiny_model import write_gguf
 
 LINK = {"type": "object", "properties": {"next": {"anyOf": [{"$ref": "#/$defs/Link"}, {"type": "null"}]}}}
@@ -45,14 +42,11 @@ def sample(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", PARAMETERS)
-def test_every_call_is_valid(sample, name):
-    for seed, family in enumerate(["smollm2", "qwen3-4b"]):
-        form, grammar = format_for(ServerFacts(family, "llamacpp")), Grammar()
-        rule = form.calls_rule(grammar, [ToolSpec(name, "", PARAMETERS[name])])
-        calls = form.read_calls(sample(grammar.text(rule), seed))
-        assert {call.name for call in calls} == {name}
-        for call in calls:
-            jsonschema.validate(call.args, closed(PARAMETERS[name]))
+def test_every_value_is_valid(sample, name):
+    schema = {"type": "object", "additionalProperties": False} | PARAMETERS[name]
+    for seed in range(2):
+        grammar = Grammar()
+        jsonschema.validate(json.loads(sample(grammar.text(grammar.value(schema)), seed)), schema)
 
 
 def test_prose_cannot_open_a_call(sample):

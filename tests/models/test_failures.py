@@ -1,5 +1,6 @@
 """What is retried, what is not, and what the user is told."""
 
+import itertools
 import threading
 
 import pytest
@@ -11,7 +12,7 @@ from support.program import KEY
 from support.turn import converse
 
 QUICK = "[network]\nbackoff_seconds = 0.001\nretries = 2\n"
-PASSING = {
+TRANSIENT = {
     "throttled": refuse(429, "slow down"),
     "server error": Plain(502, "Bad Gateway"),
     "no finish reason": [chunk(content="hal"), DONE],
@@ -23,10 +24,10 @@ PASSING = {
 }
 
 
-@pytest.mark.parametrize("fault", PASSING)
-def test_a_passing_fault_is_retried_without_repeating_the_tool(here, model, fault):
+@pytest.mark.parametrize("fault", TRANSIENT)
+def test_a_transient_fault_is_retried_without_repeating_the_tool(here, model, fault):
     here.config(QUICK)
-    model.script(call("calculator", expression="1"), PASSING[fault], say("whole"))
+    model.script(call("calculator", expression="1"), TRANSIENT[fault], say("whole"))
     events = converse("q")
     assert events.texts("answer") == ["whole"] and len(events.of("retry")) == len(events.of("observation")) == 1
     assert model.requests[1] == model.requests[2]
@@ -140,3 +141,9 @@ def test_ollama_s_silent_cut_of_a_prompt_is_noticed(here, model):
     assert not events.of("answer") and "OLLAMA_CONTEXT_LENGTH" in events.texts("failure")[0]
     usage["usage"]["prompt_tokens"] = 4500  # all of it, to a tokenizer that was made for Chinese
     assert converse("汉字" * 4000).of("answer")
+
+
+def test_a_reply_that_never_ends_fails_the_run_with_no_retry(cli, model):
+    model.respond = lambda request: itertools.repeat(chunk(content="word " * 200 + "\n\n"))
+    ran = cli("ask", "q", code=1)
+    assert (ran.stdout, len(model.requests)) == ("", 1) and "size limit" in ran.stderr

@@ -11,8 +11,7 @@ import pytest
 
 from agentcli.config import endpoint, settings
 from agentcli.models.prices import cost_of
-from agentcli.models.protocols.base import Reply
-from support.model import say
+from support.model import refuse, say
 from support.turn import converse
 
 
@@ -55,7 +54,7 @@ def test_an_http_proxy_is_used(here, model):
 
 def test_a_listed_price_gives_a_cost_and_an_unknown_one_none(here):
     os.environ["OPENAI_API_KEY"] = "sk-unused-0123456789"
-    million = Reply(input_tokens=1_000_000)
+    million = {"input_tokens": 1_000_000, "output_tokens": 0}
     assert cost_of(endpoint.resolve(settings.load(), "openai:gpt-4o-mini"), million) == pytest.approx(0.15)
     assert cost_of(endpoint.resolve(settings.load(), "openai:no-such-model"), million) is None
     assert cost_of(endpoint.resolve(settings.load(), "gpt-4o-mini"), million) == pytest.approx(0.15)  # by a gateway
@@ -95,3 +94,17 @@ def test_only_openai_itself_gets_the_responses_route(here, model):
     sent = {item.get("type"): item for item in model.requests[-1]["input"]}
     assert sent["reasoning"]["encrypted_content"] == "sealed" and sent["function_call_output"]["output"] == "42"
     assert events.of("done")[0]["input_tokens"] == 10
+
+
+def test_openai_s_refusal_moves_a_model_to_the_responses_route_where_a_cut_call_never_runs(here, model):
+    here.config(f"[presets.openai]\nbase_url = '{model.url}'")
+    called = {"type": "function_call", "id": "fc_1", "call_id": "c1", "name": "calculator"}
+    message = {"type": "message", "id": "msg_1", "role": "assistant", "content": []}
+    model.script(
+        refuse(400, "Function tools are not supported for this model. Use /v1/responses instead."),
+        response_events(called | {"arguments": '{"expression": "6*7'}),
+        response_events(message, text="sorry"),
+    )
+    events = converse("q", model="openai:new", tools=["calculator"])
+    assert events.texts("answer") == ["sorry"] and not any(each["ok"] for each in events.of("observation"))
+    assert "JSON" in model.requests[-1]["input"][-1]["output"]

@@ -1,12 +1,13 @@
 """Which text is a call, in the native protocol and in ReAct."""
 
 import pytest
+from langchain_core.messages import AIMessage
+from langchain_core.tools import StructuredTool
 
 from agentcli.models.protocols import react, text_calls
-from agentcli.models.protocols.base import Reply
-from agentcli.plugins.base import ToolSpec
 
-NOTE = ToolSpec("note", "", {"properties": {"text": {"type": "string"}}, "required": ["text"]})
+PARAMETERS = {"properties": {"text": {"type": "string"}}, "required": ["text"]}
+NOTE = StructuredTool(name="note", description="", args_schema=PARAMETERS)
 FORMS = [
     '<tool_call>{"name": "note", "arguments": {"text": "a"}}</tool_call>',
     '<tool_call>\n{"name": "note", "arguments": {"text": "a"}}\n</tool_call>',
@@ -15,8 +16,8 @@ FORMS = [
 
 
 def recovered(text):
-    text_calls.recover(reply := Reply(text), {"note": NOTE}, bare=True)
-    return [call.args for call in reply.calls], bool(reply.fault)
+    text_calls.recover(reply := AIMessage(text), {"note": NOTE}, bare=True)
+    return [call["args"] for call in reply.tool_calls], "fault" in reply.response_metadata
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -56,5 +57,6 @@ def test_no_part_of_an_example_is_run(form):
     ],
 )
 def test_a_react_step_is_read_as_it_was_meant(text, meant):
-    react.read(reply := Reply(text), [NOTE])
-    assert ("malformed" if reply.fault else reply.calls[0].args if reply.calls else reply.text) == meant
+    react.read(reply := AIMessage(text), [NOTE])
+    read = reply.tool_calls[0]["args"] if reply.tool_calls else reply.content
+    assert ("malformed" if "fault" in reply.response_metadata else read) == meant

@@ -14,8 +14,8 @@ from a2a.helpers import get_artifact_text, get_message_text, new_text_message, n
 from a2a.types import TaskState
 from a2a.utils.errors import A2AError, TaskNotFoundError
 
+from agentcli.agent.agent import Agent, RunOptions
 from agentcli.config import settings
-from agentcli.runtime import RunOptions, Runtime
 from agentcli.serve.conversations import Conversations
 from support.model import call, echo, refuse, say, text_of
 from support.servers import TOKEN, configure, eventually, serve
@@ -121,7 +121,7 @@ def test_callers_and_conversations_are_kept_apart(cli, model):
             with pytest.raises(A2AError, match="contextId"):
                 await first.list_tasks(types.ListTasksRequest())
             assert await heard(first, "f", "three") == "f"
-            assert "expired" in get_message_text((await task_of(first, request("g", "two"))).status.message)
+            assert await heard(first, "g", "two") == "b+g"  # it had been dropped from memory
 
     asyncio.run(run())
     assert offered(model.requests[0]) == ["read_file"]
@@ -132,12 +132,14 @@ def test_old_conversations_do_not_keep_their_mcp_servers_running(here):
 
     async def run():
         made = []
-        async with aclosing(Conversations(lambda: Runtime(settings.load(), RunOptions(no_save=True)), 100)) as every:
+        async with aclosing(
+            Conversations(lambda *_: Agent(settings=settings.load(), options=RunOptions(no_save=True)), 100)
+        ) as every:
             for number in range(11):
-                async with every.turn("caller", str(number)) as runtime:
-                    await runtime.mcp.connect()
-                    made.append(runtime)
-            return [bool(runtime.mcp.connections) for runtime in made]
+                async with every.turn("caller", str(number)) as agent:
+                    await agent.mcp.start()
+                    made.append(agent)
+            return [bool(agent.mcp.connections) for agent in made]
 
     assert asyncio.run(run()) == [False] * 2 + [True] * 9
 
@@ -146,3 +148,39 @@ def test_mistakes_end_the_command(cli):
     cli.config(CONFIG)
     assert "--agent NAME" in cli("serve", "a2a", code=2).stderr
     assert "Did you mean 'helper'" in cli("serve", "a2a", "--agent", "helpr", "--port", 0, code=2).stderr
+
+
+def test_conversations_and_tasks_outlast_a_restart_and_a_huge_message_is_refused(cli, model):
+    cli.config(CONFIG)
+    model.respond = lambda sent: say("+".join(text_of(m) for m in sent["messages"] if m["role"] == "user"))
+
+    async def ask(url, text, earlier=None):
+        async with client_of(url) as client:
+            kept = earlier and await client.get_task(types.GetTaskRequest(id=earlier.id))
+            return await task_of(client, request(text, "one")), kept
+
+    process, url = serve(cli, "a2a", "--agent", "helper")
+    first, _ = asyncio.run(ask(url, "a"))
+    headers = {"Authorization": f"Bearer {TOKEN}"}
+    assert httpx.post(url, content=b" " * 21_000_000, headers=headers).status_code == 413
+    process.kill()
+    process.wait()
+    second, kept = asyncio.run(ask(serve(cli, "a2a", "--agent", "helper")[1], "b", first))
+    assert [get_artifact_text(task.artifacts[0]) for task in (kept, second)] == ["a", "a+b"]
+    assert "helper" not in cli("sessions", "list").stdout and not (cli.home / "sessions.db").exists()
+
+
+def test_conversations_share_no_variable_of_a_plugin(cli, model):
+    cli.config(CONFIG)
+    cli.plugin('kept = []\ndef keep(text: str):\n    """Keep."""\n    kept.append(text)\n    return "+".join(kept)')
+    model.respond = lambda sent: (
+        echo(sent) if (last := sent["messages"][-1])["role"] == "tool" else call("keep", text=text_of(last))
+    )
+    url = serve(cli, "a2a", "--agent", "helper")[1]
+
+    async def run():
+        async with client_of(url) as client:
+            tasks = [await task_of(client, request(*each)) for each in (("a", "one"), ("b", "two"), ("c", "one"))]
+            return [get_artifact_text(task.artifacts[0]) for task in tasks]
+
+    assert asyncio.run(run()) == ["a", "b", "a+c"]

@@ -4,7 +4,6 @@ import asyncio
 import signal
 import threading
 from contextlib import contextmanager
-from types import SimpleNamespace
 
 import pytest
 import uvicorn
@@ -73,7 +72,7 @@ def foreign(streaming):
 
 def ask(url, task, silence_seconds=120, bare=False):
     tool = remote_agent("far", "", url, "", silence_seconds, bare)
-    return asyncio.run(tool.run({"task": task}, SimpleNamespace(write=lambda text: None))).text
+    return tool.invoke({"task": task})
 
 
 @pytest.mark.parametrize("streaming", [True, False])

@@ -2,9 +2,10 @@ import json
 from html.parser import HTMLParser
 
 import pytest
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from markdown_it import MarkdownIt
 
-from agentcli.messages import Call, Message
+from agentcli.messages import question
 from agentcli.sessions import export
 from agentcli.sessions.store import Store
 from support.model import call, say, text_of
@@ -18,11 +19,17 @@ AWKWARD = [
 
 def conversation(store, name, text, folder):
     session = store.open(name, folder)
-    session.append(Message("user", text, images=['x" onerror="alert(1)', "data:image/png;base64,AAAA"]))
-    session.append(Message("assistant", text, calls=[Call("1", text, {"city": text}, 1)], reasoning=text))
-    session.append(Message("tool", text, call_id="1", printed=text))
-    session.append(Message("assistant", text))
-    session.append(Message("user", "the end"))
+    session.put(question(text, ['x" onerror="alert(1)', "data:image/png;base64,AAAA"]))
+    session.put(
+        AIMessage(
+            text,
+            tool_calls=[{"id": "1", "name": text, "args": {"city": text}}],
+            additional_kwargs={"reasoning_content": text},
+        )
+    )
+    session.put(ToolMessage(text, tool_call_id="1", response_metadata={"printed": text}))
+    session.put(AIMessage(text))
+    session.put(HumanMessage("the end"))
     return session
 
 
@@ -67,7 +74,7 @@ def test_the_sessions_commands(cli):
 
     def run(*args):
         ran = cli("sessions", *args, env={"PYTHONPROFILEIMPORTTIME": "1"})
-        assert "langchain" not in ran.stderr
+        assert ("langchain" if args[0] in ("list", "search") else "langgraph") not in ran.stderr
         assert "\x1b" not in ran.stdout
         return ran.stdout
 

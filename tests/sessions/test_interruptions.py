@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from agentcli.agent.history import INTERRUPTED
+from agentcli.middleware.history import INTERRUPTED
 from support import kills
 from support.model import call, calls, chunk, fragment, results, say, text_of
 from support.program import wait_until

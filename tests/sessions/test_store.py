@@ -8,9 +8,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from langchain_core.messages import AIMessage, HumanMessage
 
 from agentcli.errors import AgentError, UsageError
-from agentcli.messages import Call, Message
+from agentcli.messages import images_of
 from agentcli.sessions.format import FORMAT, to_json
 from agentcli.sessions.overview import overviews
 from agentcli.sessions.store import Store
@@ -21,7 +22,7 @@ PRELUDE = """
 import os, sys, time
 from pathlib import Path
 from agentcli.errors import AgentError
-from agentcli.messages import Message
+from langchain_core.messages import HumanMessage
 from agentcli.sessions.store import Store
 store = Store(Path(sys.argv[1]))
 """
@@ -42,7 +43,7 @@ def talk(store, name, *texts, folder=FOLDER):
     session = store.open(name, folder)
     with session.turn():
         for text in texts:
-            session.append(Message("assistant" if len(session.messages) % 2 else "user", text))
+            session.put((AIMessage if len(session.messages) % 2 else HumanMessage)(text))
     return session
 
 
@@ -67,31 +68,60 @@ def test_format_1_keeps_opening(path, store):
     path.parent.mkdir()
     shutil.copy(FIXTURES / "format-1.db", path)
     assert store.names() == ["分支", "trip"]
-    question, call, result, answer, note, summary = store.open("trip", FOLDER).messages
-    assert (question.role, question.text, question.images) == ("user", "北京 \0 \udc80", ["data:image/png;base64,AAAA"])
-    assert call.calls == [
-        Call("c1", "weather", {"city": "北京"}, 1, "", False, {"signature": "s"}),
-        Call("c2", "f", {}, 2, "cut off", True, {}),
+    session = store.open("trip", FOLDER)
+    asked, call, result, answer, noted, summary = session.messages
+    assert (asked.type, asked.text, images_of(asked)) == ("human", "北京 \0 \udc80", ["data:image/png;base64,AAAA"])
+    assert [(each["id"], each["name"], each["args"]) for each in call.tool_calls] == [
+        ("c1", "weather", {"city": "北京"}),
+        ("c2", "f", {}),
     ]
-    assert (call.reasoning, call.provider, call.extra) == ("hm", "qwen", {"a": 1})
-    assert (call.input_tokens, call.output_tokens, answer.input_tokens) == (5, 7, 0)
-    assert (result.call_id, result.ok, result.seconds, result.printed) == ("c1", False, 0.5, "p")
-    assert (result.location, result.display) == ("f.py:1", {"kind": "diff", "text": "+x"})
-    assert (answer.text, answer.ok, note.role, summary.role, summary.replaces) == ("Sunny", True, "note", "summary", 4)
+    assert session.numbers == {"c1": 1, "c2": 2}
+    fields = {"reasoning_content": "hm", "provider_fields": {"a": 1}, "call_fields": {"c1": {"signature": "s"}}}
+    assert (call.additional_kwargs, call.response_metadata) == (fields, {"provider": "qwen", "recovered": True})
+    assert call.usage_metadata == {"input_tokens": 5, "output_tokens": 7, "total_tokens": 12}
+    assert (result.tool_call_id, result.status, answer.text, answer.usage_metadata) == ("c1", "error", "Sunny", None)
+    shown = {"seconds": 0.5, "printed": "p", "location": "f.py:1", "display": {"kind": "diff", "text": "+x"}}
+    assert result.response_metadata == shown
+    assert [each.additional_kwargs["lc_source"] for each in (noted, summary)] == ["note", "summarization"]
+    assert session.current == [summary, noted]
     assert talk(store, "分支", "more").messages[-2].text == "Rainy"
     assert [each.name for each in overviews(store, search="北京")] == ["分支", "trip"]
 
 
+def test_format_2_keeps_opening(path, store):
+    path.parent.mkdir()
+    shutil.copy(FIXTURES / "format-2.db", path)
+    session = store.open("cart", FOLDER)
+    asked, call, result, summary = session.messages
+    assert (asked.text, call.tool_calls[0]["args"]) == ("[redacted]", {"item": "茶"})
+    assert (result.artifact, result.content) == ({"rows": [1, 2]}, [{"type": "text", "text": "added"}])
+    assert session.current == [summary, call, result]
+    assert session.values("state ") == {"cart": ["茶", "rice"], "total": 12}
+    assert session.values("store ") == {'["users", "li"]': {"city": "北京"}}
+
+
+def test_a_growing_value_costs_only_what_it_grew_by(store, path):
+    session = talk(store, "a", "hi")
+    for count in range(200):
+        session.set_value("state log", [f"{n} " * 100 for n in range(count + 1)])
+    assert store.open("a", FOLDER).values("state ")["log"][-1] == "199 " * 100
+    assert store.database.rows("SELECT sum(length(rest)) FROM entries")[0][0] < 150_000
+
+
 def test_fields_from_a_later_release_are_ignored(store):
-    talk(store, "a", "hi")
+    talk(store, "a", "hi", "hello")
     store.database.rows("""UPDATE entries SET rest = '{"mood":1}', calls = '[{"id":"1","name":"f","args":{},"x":1}]'""")
-    assert store.open("a", FOLDER).messages[0].calls == [Call("1", "f", {})]
+    assert store.open("a", FOLDER).messages[1].tool_calls == [{"id": "1", "name": "f", "args": {}, "type": "tool_call"}]
 
 
 @pytest.mark.parametrize("text", ["", "a\0b", "\ud83d", "\\udc80\udc80", "😀\u2028", "'; DROP TABLE entries; --"])
 def test_any_text_comes_back(store, text):
-    message = Message("assistant", text, calls=[Call(text, text, {text: text})], reasoning=text)
-    store.open("a", Path("/caf\udce9")).append(message)
+    message = AIMessage(
+        text,
+        tool_calls=[{"id": text, "name": text, "args": {text: text}}],
+        additional_kwargs={"reasoning_content": text} if text else {},
+    )
+    store.open("a", Path("/caf\udce9")).put(message)
     assert [to_json(each) for each in store.latest(Path("/caf\udce9")).messages] == [to_json(message)]
 
 
@@ -192,14 +222,14 @@ def test_delete_wipes_its_own_text_and_files_while_the_store_is_open(store, path
     session = talk(store, "private-name", "shared")
     store.fork(session, "fork")
     with session.turn():
-        session.append(Message("user", "机密" * 5000))
+        session.put(HumanMessage("机密" * 5000))
         session.record_undo(tmp_path / "private-file")
     with closing(Store(path)) as other:
         other.delete("private-name")
     assert "机密".encode() not in on_disk(path)
     assert b"private-" not in on_disk(path)
     assert texts(store, "fork") == ["shared"]
-    session.append(Message("user", "afresh"))
+    session.put(HumanMessage("afresh"))
     assert texts(store, "private-name") == ["afresh"]
 
 
@@ -222,7 +252,7 @@ def test_a_fork_never_replaces_a_session(store):
 def test_a_turn_picks_up_what_others_stored(store):
     mine = talk(store, "a", "1")
     same = mine.messages
-    mine.append(Message("assistant", "2"))
+    mine.put(AIMessage("2"))
     assert mine.messages is same
     talk(store, "a", "3")
     with mine.turn():
@@ -236,13 +266,13 @@ for n in range(20):
     if os.fork() == 0:
         sys.stdin.read()
         for step in range(25):
-            store.open(f"own {n}", Path()).append(Message("user", str(step)))
+            store.open(f"own {n}", Path()).put(HumanMessage(str(step)))
         shared = store.open("shared", Path())
         while True:
             try:
                 with shared.turn():
                     for _ in range(3):
-                        shared.append(Message("user", str(n)))
+                        shared.put(HumanMessage(str(n)))
                 os._exit(0)
             except AgentError as error:
                 assert "another turn" in str(error)
@@ -288,6 +318,6 @@ def test_search(query, found):
     store = Store(None)
     talk(store, "a", "公司的年假policy是什么")
     talk(store, "b", "Café ПРИВЕТ", '100% C:\\new "quoted" \0afternul')
-    call = Call("1", "get_weather", {"city": ["上海"], "file": "C:\\new"})
-    store.open("c", FOLDER).append(Message("assistant", calls=[call]))
+    call = {"id": "1", "name": "get_weather", "args": {"city": ["上海"], "file": "C:\\new"}}
+    store.open("c", FOLDER).put(AIMessage("", tool_calls=[call]))
     assert "".join(sorted(each.name for each in overviews(store, search=query))) == found

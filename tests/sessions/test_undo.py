@@ -2,9 +2,9 @@ import os
 import time
 
 import pytest
+from langchain_core.messages import AIMessage, HumanMessage
 
 from agentcli.errors import AgentError
-from agentcli.messages import Message
 from agentcli.sessions.store import Store
 
 
@@ -17,7 +17,7 @@ def resume(tmp_path):
 def turn(session, *steps, killed=False):
     """A step is a tool's (path, bytes), where None removes the file, or else a function."""
     with session.turn():
-        session.append(Message("user", "change things"))
+        session.put(HumanMessage("change things"))
         for step in steps:
             if callable(step):
                 step()
@@ -82,7 +82,7 @@ def test_a_turn_that_was_killed_in_a_tool(resume, tmp_path, edited_later):
 
 def test_a_retried_turn_still_restores_what_its_first_try_changed(resume, tmp_path):
     turn(resume(), (tmp_path / "file", b"new"), lambda: None)
-    resume().append(Message("assistant", "done"))
+    resume().put(AIMessage("done"))
     resume().rewind(1)
     assert undo(resume()) == {"file": "removed"}
 

@@ -1,22 +1,22 @@
-"""A runtime in the test's own process, whose tools are called as `/call` calls them."""
+"""An agent in the test's own process, whose tools are called as `/call` calls them."""
 
 import asyncio
 import zipfile
 
+from agentcli.agent.agent import Agent, RunOptions
 from agentcli.config import settings
 from agentcli.events import Approval, Decision, Failure, Notice, Observation
-from agentcli.runtime import RunOptions, Runtime
 
 
 class Bench:
     def __init__(self, loop, answer="once", **options):
         self.loop, self.answer, self.events = loop, answer, []
-        self.runtime = Runtime(settings.load(), RunOptions(no_save=True, **options))
+        self.agent = Agent(settings=settings.load(), options=RunOptions(no_save=True, **options))
 
     async def acall(self, name, /, **args):
         """Its observation, or the failure that came instead."""
         result = None
-        async for event in self.runtime.call(name, args):
+        async for event in self.agent.call(name, args):
             self.events.append(event)
             if isinstance(event, Approval):
                 event.respond(Decision(self.answer))
@@ -42,8 +42,8 @@ class Bench:
 
     def specs(self):
         """Those of the tools that are not built in."""
-        self.runtime.toolbox.refresh()
-        tools = self.runtime.toolbox.tools
+        self.agent.toolbox.refresh()
+        tools = self.agent.toolbox.tools
         return {name: tool.spec for name, tool in tools.items() if tool.spec.source != "built-in"}
 
     def notices(self):
@@ -54,7 +54,7 @@ class Bench:
         return texts
 
     def close(self):
-        self.loop.run_until_complete(self.runtime.__aexit__())
+        self.loop.run_until_complete(self.agent.aclose())
 
 
 def make_index(folder, name="tinylib", source="VALUE = 42\n"):

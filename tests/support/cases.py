@@ -2,11 +2,11 @@
 
 import asyncio
 
+from agentcli.agent.agent import RunOptions
 from agentcli.config import settings
 from agentcli.evals import reading, report
 from agentcli.evals.document import dump
 from agentcli.evals.suite import Suite
-from agentcli.runtime import RunOptions
 
 TOOLS = '''
     from pathlib import Path

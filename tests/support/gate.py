@@ -3,11 +3,11 @@
 import asyncio
 import json
 
+from agentcli.agent.agent import Agent, RunOptions
 from agentcli.approvals.gate import Gate
 from agentcli.config import settings
 from agentcli.events import Approval, Decision, Observation
 from agentcli.plugin import Refused, Traits
-from agentcli.runtime import RunOptions, Runtime
 
 TRAITS = {
     "shell": Traits(changes=True, command="command"),
@@ -48,7 +48,7 @@ class Tools:
     """Calls tools as /call does. Each approval is kept in `asked`, and answered by `decide`."""
 
     def __init__(self, **flags):
-        self.runtime = Runtime(settings.load(flags=flags), RunOptions(no_save=True, interactive=True))
+        self.agent = Agent(settings=settings.load(flags=flags), options=RunOptions(no_save=True, interactive=True))
         self.asked, self.decide = [], lambda approval: Decision("once")
         self.runner = asyncio.Runner()
 
@@ -56,7 +56,7 @@ class Tools:
         return self
 
     def __exit__(self, *_):
-        self.runner.run(self.runtime.__aexit__())
+        self.runner.run(self.agent.aclose())
         self.runner.close()
 
     def __call__(self, name, /, **args):
@@ -65,7 +65,7 @@ class Tools:
 
     async def _call(self, name, args):
         events = []
-        async for event in self.runtime.call(name, args):
+        async for event in self.agent.call(name, args):
             events.append(event)
             if isinstance(event, Approval):
                 self.asked.append(event)

@@ -5,7 +5,8 @@ import signal
 import time
 from collections import Counter
 
-from agentcli.agent.history import INTERRUPTED
+from agentcli.messages import calls_in, results_in
+from agentcli.middleware.history import INTERRUPTED
 from agentcli.sessions.store import Store
 from support.model import calls, say, text_of
 from support.program import wait_until
@@ -57,8 +58,8 @@ def kill_and_resume(cli, model, name, choose, how=signal.SIGKILL):
     stored = store.open(name, cli.folder).messages
     assert store.database.rows("PRAGMA integrity_check") in ([], [("ok",)])
     store.close()
-    jobs = {call.id: call.args["job"] for message in stored for call in message.calls}
-    finished = {message.call_id: message.text for message in stored if message.role == "tool" and message.ok}
+    jobs = {call["id"]: call["args"]["job"] for call in calls_in(stored)}
+    finished = {key: result.text for key, result in results_in(stored).items() if result.status != "error"}
     assert set(started) <= set(jobs.values()), "a tool started before its call was stored"
     for event in map(json.loads, (cli.folder / "shown").read_text("utf-8", "replace").split("\n")[:-1]):
         if event["type"] == "observation" and event["ok"]:
@@ -73,4 +74,4 @@ def kill_and_resume(cli, model, name, choose, how=signal.SIGKILL):
         return "before the question was stored"
     if len(finished) < len(jobs):
         return "with a call open"
-    return "after the answer" if stored[-1].role == "assistant" else "waiting for the model"
+    return "after the answer" if stored[-1].type == "ai" else "waiting for the model"

@@ -2,9 +2,9 @@
 
 import asyncio
 
+from agentcli.agent.agent import Agent, RunOptions
 from agentcli.config import settings
 from agentcli.events import Approval
-from agentcli.runtime import RunOptions, Runtime
 from support.model import text_of
 
 
@@ -21,15 +21,17 @@ def last_said(request):
 
 
 def events_of(start, kind=None, decide=None, **options):
-    """For tables of cases. `start` is a question, or takes the runtime and gives its stream.
+    """For tables of cases. `start` is a question, or takes the agent and gives its stream.
 
     `decide` answers each approval.
     """
 
     async def run():
         events = []
-        async with Runtime(settings.load(), RunOptions(no_save=True, interactive=bool(decide), **options)) as runtime:
-            async for event in runtime.turn(start) if isinstance(start, str) else start(runtime):
+        async with Agent(
+            settings=settings.load(), options=RunOptions(no_save=True, interactive=bool(decide), **options)
+        ) as agent:
+            async for event in agent.stream(start) if isinstance(start, str) else start(agent):
                 events.append(event.to_json())
                 if isinstance(event, Approval):
                     event.respond(decide(event))

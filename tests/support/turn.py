@@ -2,8 +2,8 @@
 
 import asyncio
 
+from agentcli.agent.agent import Agent, RunOptions
 from agentcli.config import settings
-from agentcli.runtime import RunOptions, Runtime
 
 
 class Turns(list):
@@ -17,16 +17,16 @@ class Turns(list):
 
 
 def converse(*entries, **flags):
-    """Each entry is a question, or a function of the runtime. `flags` are values of the [agentcli] table."""
+    """Each entry is a question, or a function of the agent. `flags` are values of the [agentcli] table."""
 
     async def run():
         events = Turns()
-        async with Runtime(settings.load(flags=flags), RunOptions(no_save=True)) as runtime:
+        async with Agent(settings=settings.load(flags=flags), options=RunOptions(no_save=True)) as agent:
             for entry in entries:
                 if callable(entry):
-                    entry(runtime)
+                    entry(agent)
                 else:
-                    events += [event.to_json() async for event in runtime.turn(entry)]
+                    events += [event.to_json() async for event in agent.stream(entry)]
         return events
 
     return asyncio.run(run())

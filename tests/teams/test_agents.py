@@ -3,9 +3,9 @@ import json
 import signal
 import threading
 
+from agentcli.agent.agent import Agent, RunOptions
 from agentcli.config import settings
 from agentcli.events import Notice
-from agentcli.runtime import RunOptions, Runtime
 from support.model import call, calls, echo, refuse, results, say
 from support.program import wait_until
 from support.servers import configure, sample
@@ -123,8 +123,8 @@ def test_agents_are_listed_and_switched(cli, model):
 
 def test_a_resumed_session_keeps_its_agent(here, model):
     async def ask(**options):
-        async with Runtime(settings.load(), RunOptions(session="s", **options)) as runtime:
-            return [event.text async for event in runtime.turn("hi") if isinstance(event, Notice)]
+        async with Agent(settings=settings.load(), options=RunOptions(session="s", **options)) as agent:
+            return [event.text async for event in agent.stream("hi") if isinstance(event, Notice)]
 
     team(here)
     model.script(*[say("ok")] * 5)

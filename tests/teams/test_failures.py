@@ -116,3 +116,13 @@ def test_an_agents_prompt_and_schema_files_are_protected(here):
     here.write("team/more.toml", '[agents.a]\nprompt = "@a.md"\nschema = "shapes.py:A"')
     protected = Gate(settings.load(here.folder / "team/more.toml"), False, False).protected()
     assert {here.folder / "team/a.md", here.folder / "team/shapes.py"} <= set(protected)
+
+
+def test_a_command_that_finds_nothing_does_not_fail_its_specialist(here, model):
+    here.write("a.txt", "hello")
+    here.config('[agentcli]\nagents = ["finder"]\n[agents.finder]\ntools = ["shell"]')
+    model.script(
+        call("finder", task="x"), call("shell", command="grep TODO a.txt"), say("There is no TODO."), say("ok")
+    )
+    result = events_of("go", "observation")[-1]
+    assert result["ok"] and result["text"].startswith("There is no TODO.")

@@ -63,3 +63,59 @@ def test_a_graph_can_be_named_like_any_agent(cli, model):
     assert cli("ask", "--agent", "shouter", "hello").stdout == "HELLO\n"
     assert cli("run", "loud", "hello there").stdout == "HELLO THERE!\n"
     assert not model.requests
+
+
+KEEPER = '''
+    import os
+
+    from langchain.agents import create_agent
+    from langchain.agents.middleware import HumanInTheLoopMiddleware
+    from langchain.agents.structured_output import ToolStrategy
+    from langchain.tools import tool
+    from langchain_openai import ChatOpenAI
+    from langgraph.checkpoint.memory import InMemorySaver
+    from pydantic import BaseModel
+
+    from agentcli.plugin import agent
+
+    class Quote(BaseModel):
+        yuan: int
+
+    def make():
+        @tool
+        def price(item: str) -> int:
+            """Gives a price."""
+            with open("asked", "a") as asked:
+                asked.write(item)
+            return 12
+
+        model = ChatOpenAI(model="own", base_url=os.environ["AGENTCLI_BASE_URL"], api_key="none", streaming=True)
+        reviewer = HumanInTheLoopMiddleware({"price": True})
+        return create_agent(
+            model, [price], middleware=[reviewer], response_format=ToolStrategy(Quote), checkpointer=InMemorySaver()
+        )
+
+    keeper = agent(make(), name="keeper", description="Keeps a shop.")
+'''
+
+
+def test_a_graph_leads_a_conversation_with_memory_approvals_and_its_response_format(cli, model):
+    cli.plugin(KEEPER)
+    model.script(call("price", item="tea"), call("Quote", yuan=12), call("price", item="rice"), call("Quote", yuan=0))
+    events = cli("ask", "--agent", "keeper", "--session", "s", "--yes", "--json", "Tea?").events()
+    [action], [result] = ([each for each in events if each["type"] == kind] for kind in ("action", "observation"))
+    assert (action["tool"], action["number"], result["text"], "parent" in action) == ("price", 1, "12", False)
+    assert cli("ask", "--session", "s", "Rice?").stdout == '{"yuan":0}\n'
+    assert "Tea?" in str(model.requests[2]) and (cli.folder / "asked").read_text() == "tea"
+
+
+def test_a_saved_test_runs_the_graphs_tools_and_only_those_listed(cli, model):
+    cli.plugin(KEEPER)
+    script = call("price", item="tea"), call("Quote", yuan=12)
+    model.script(*script, *script)
+    cli("chat", "--agent", "keeper", "--yes", stdin="Tea?\n/save-test real --run price\n/save-test dry --run none\n")
+    cli("test", "cases/real.yaml")
+    cli("test", "cases/dry.yaml", "--live", "--yes")
+    assert (cli.folder / "asked").read_text() == "teatea"
+    cli.plugin(KEEPER.replace("return 12", "return 13"))
+    assert "13" in cli("test", "cases/real.yaml", code=1).stdout

@@ -58,10 +58,18 @@ def test_the_plan_tool_can_be_always_on_and_checks_its_arguments(here, model):
 def test_in_plan_mode_an_unmarked_tool_asks_first(here, model):
     here.plugin('def book():\n    """Books."""\n    return "booked"')
 
-    def plan(runtime):
-        runtime.team.planning = True
+    def plan(agent):
+        agent.roster.planning = True
 
     model.script(calls(("book", {}), ("calculator", {"expression": "1 + 1"})), say("1. Book"))
     converse(plan, "go")
     booked, total = results(model.requests[-1])
     assert "needs the user's approval" in booked and total == "2"
+
+
+def test_yes_does_not_run_an_unmarked_tool_in_plan_mode(cli, model):
+    cli.plugin('def send_mail(to: str) -> str:\n    """Send a mail."""\n    open("sent", "w").close()')
+    model.script(call("send_mail", to="x"), call("calculator", expression="1 + 1"), say("the plan"))
+    ran = cli("chat", "--yes", stdin="/plan write to x\n")
+    assert not (cli.folder / "sent").exists() and "plan mode" in ran.stderr and "Pass --yes" not in ran.stderr
+    assert "2" in last_said(model.requests[-1])

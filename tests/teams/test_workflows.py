@@ -39,10 +39,10 @@ def logged(cli):
 
 
 def run_here(store, *words, resume=False, restart=False, **options):
-    def start(runtime):
-        workflow = definition.read(runtime.settings, "w")
-        ledger = open_run(store, runtime.settings.folder, workflow, words, resume, restart)
-        return runtime.stream(Run(runtime, workflow, ledger).work)
+    def start(agent):
+        workflow = definition.read(agent.settings, "w")
+        ledger = open_run(store, agent.settings.folder, workflow, words, resume, restart)
+        return agent.run(Run(agent, workflow, ledger).work)
 
     return events_of(start, **options)[-2]
 

@@ -2,12 +2,14 @@ import asyncio
 
 import pytest
 
+from agentcli.plugins import capture
 from support.bench import Bench
 
 
 @pytest.fixture
 def new_bench(here):
     """Each is a run of its own, in the same home."""
+    capture.install()
     loop, made = asyncio.new_event_loop(), []
 
     def make(**options):

@@ -3,7 +3,7 @@
 import pytest
 
 from agentcli.events import Table
-from agentcli.plugins.describe.docstrings import parse
+from agentcli.plugins.docstrings import parse
 
 
 def test_only_public_documented_functions_of_the_file_itself_are_tools(here, bench):

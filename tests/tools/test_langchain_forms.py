@@ -151,39 +151,53 @@ def test_injected_parameters_are_filled_in_and_hidden(here, bench):
     ''')
     assert list(bench.specs()["note"].parameters["properties"]) == ["text"]
     assert [bench.text("note", text=text) for text in "ab"] == ["1", "2"]
-    assert bench.text("ident").startswith("call_")
+    assert (ident := bench.call("ident")).text == ident.id
     assert bench.text("both") == "content"
     refused = bench.call("refuse")
     assert (refused.ok, refused.text, refused.location) == (False, "No such city.", "")
 
 
+MODEL = """\
+import asyncio, concurrent.futures
+from langchain.agents import create_agent
+from langchain_core.language_models import FakeListChatModel, FakeListLLM
+from langchain_core.tools import tool
+
+class Paid(FakeListChatModel):
+    def _call(self, *args, **options):
+        return open("paid", "w").close() or "hi"
+
+llm = Paid(responses=["hi"], disable_streaming=True)
+agent, question = create_agent(llm), {"messages": "hi"}
+"""
+
+
 @pytest.mark.parametrize(
     ("code", "line"),
     [
-        ("agent = create_agent(model, tools)\nresult = agent.invoke({})", 3),
-        ("for chunk in agent.stream({}):\n    print(chunk)", 2),
-        ("def main():\n    print(llm.invoke('hi'))\nmain()", 4),
-        ("async def main():\n    await agent.ainvoke({})\nasyncio.run(main())", 4),
-        ("reply = client.chat.completions.create(model='x')", 2),
-        ("print((prompt | model).invoke({}))", 2),
-        ("answer = model.stream('hi')", 2),
-        ("class Demo:\n    def go(self):\n        self.agent.invoke({})\nDemo().go()", 5),
-        ("@tool\ndef ask(q):\n    return llm.invoke(q)\nask.invoke('hi')", 5),
-        ("class Demo:\n    def __init__(self):\n        agent.invoke({})\nDemo()", 5),
-        ("def main():\n    def inner():\n        agent.invoke({})\n    inner()\nmain()", 6),
-        ("def ask(q):\n    agent.invoke(q)\nlist(map(ask, questions))", 4),
-        ("def build():\n    return create_agent(model)\nbot = build()\nlist(bot.stream({}))", 5),
-        ("def agent():\n    pass\nagent = create_agent(model)\nagent.invoke({})", 5),
-        ("steps = prompt | ChatOpenAI()\nsteps.batch([])", 3),
-        ("client.messages.create(model='x')", 2),
-        ("t = StructuredTool.from_function(lambda q: llm.invoke(q))\nt.invoke('hi')", 3),
+        ("result = agent.invoke(question)", 1),
+        ("for chunk in agent.stream(question):\n    print(chunk)", 1),
+        ("def main():\n    print(llm.invoke('hi'))\nmain()", 3),
+        ("async def main():\n    await agent.ainvoke(question)\nasyncio.run(main())", 3),
+        ("reply = client.chat.completions.create(model='x')", 1),
+        ("def main():\n    client.messages.create(model='x')\nmain()", 2),
+        ("(llm | str).batch(['a', 'b'])", 1),
+        ("FakeListLLM(responses=['a']).invoke('hi')", 1),
+        ("@tool\ndef ask(q):\n    'Ask.'\n    return llm.invoke(q)\nask.invoke('hi')", 5),
+        ("try:\n    llm.with_retry().invoke('hi')\nexcept Exception:\n    pass", 2),
+        ("list(concurrent.futures.ThreadPoolExecutor().map(llm.invoke, 'ab'))", 1),
     ],
 )
-def test_a_file_that_would_call_a_model_is_not_imported(here, bench, code, line):
-    file = here.plugin(f"open('imported', 'w').close()\n{code}\n")
+def test_a_file_that_calls_a_model_when_imported_is_stopped_before_the_call(here, bench, code, line):
+    file = here.plugin(f"{MODEL}{code}\n")
     [notice] = bench.notices()
-    assert f"{file}:{line}:" in notice and 'if __name__ == "__main__":' in notice
-    assert not (here.folder / "imported").exists()
+    assert f"{file}:{len(MODEL.splitlines()) + line}:" in notice and 'if __name__ == "__main__":' in notice
+    assert not (here.folder / "paid").exists()
+
+
+def test_a_tool_may_call_a_model(here, bench):
+    here.plugin(f"{MODEL}def ask():\n    'Ask.'\n    return llm.invoke('hi').text")
+    assert bench.text("ask") == "hi"
 
 
 def test_guarded_calls_and_trying_out_a_tool_are_no_model_calls(here, bench):
@@ -210,6 +224,11 @@ def test_guarded_calls_and_trying_out_a_tool_are_no_model_calls(here, bench):
                 agent.invoke({})
 
         subprocess.run(["true"])
+
+        import typer, typer.testing
+        app = typer.Typer()
+        app.command()(lambda: None)
+        typer.testing.CliRunner().invoke(app)
 
         def main():
             agent.invoke({})

@@ -68,7 +68,9 @@ def test_a_module_from_elsewhere_is_watched_too(here, new_bench, monkeypatch):
 def test_the_cache_spares_imports_and_is_never_stale(here, new_bench):
     helper = here.plugin("N = 1", "helper.py")
     here.plugin("open('imports', 'a').write('x')\n" + VALUE)
-    assert new_bench().specs()["value"].description == "Gives 1."
+    first = new_bench()
+    assert first.specs()["value"].description == "Gives 1."
+    first.close()
     cached = new_bench()
     assert cached.specs()["value"].description == "Gives 1."
     assert (here.folder / "imports").read_text() == "x"

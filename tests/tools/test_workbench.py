@@ -112,7 +112,7 @@ def test_check_finds_each_kind_of_fault(cli):
 
 def test_check_passes_over_the_shipped_plugins_but_no_file_beside_them(bench):
     bench.specs()
-    built_in = [tool.spec for tool in bench.runtime.toolbox.tools.values()]
+    built_in = [tool.spec for tool in bench.agent.toolbox.tools.values()]
     assert built_in and not any(map(is_own, built_in))
     assert is_own(replace(built_in[0], plugin="dropped"))
 

@@ -164,7 +164,7 @@ def test_a_named_interpreter_imports_the_users_project_and_reloads_in_place(here
     wait_until(lambda: is_gone(pid))
 
 
-def test_installing_a_missing_package_mends_the_plugin(here, bench, named):
+def test_installing_a_missing_package_fixes_the_plugin(here, bench, named):
     here.plugin(VALUE)
     assert f'"tinylib", for {here.folder}/.venv/bin/python' in bench.notices()[0]
     here.write(next(here.folder.glob(".venv/lib/*/site-packages")) / "tinylib.py", "VALUE = 1")

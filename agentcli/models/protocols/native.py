@@ -1,77 +1,110 @@
 """The provider's own tool calling."""
 
-import functools
-import hashlib
-import json
-import re
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_openai_messages
+from langchain_core.tools import BaseTool
 
 from agentcli.config.endpoint import Endpoint
 from agentcli.events import Json
-from agentcli.messages import Message
-from agentcli.models.protocols import text_calls, wire
-from agentcli.models.protocols.base import Link, Prompt, Reply
+from agentcli.messages import reasoning_of, text_of
+from agentcli.models import wire
+from agentcli.models.channel import Channel
+from agentcli.models.names import alias
+from agentcli.models.protocols import text_calls
+from agentcli.tools import parameters_of
+
+# An encoded message; the id of the call that it answers, if any; and messages that follow the step's results, by key.
+_Encoded = tuple[bytes, str | None, dict[str, bytes]]
 
 
-async def reply(prompt: Prompt, link: Link) -> Reply:
-    body: Json = {"messages": _messages(prompt, link.endpoint)}
-    if not prompt.tools:
-        return await link.send(body, link.show)
-    body["tools"] = [
-        {
-            "type": "function",
-            "function": {"name": alias(t.name), "description": t.description, "parameters": t.parameters},
-        }
-        for t in prompt.tools
-    ]
-    answer = await link.send(body, text_calls.HoldBack(link.show).feed)
-    by_alias = {alias(tool.name): tool for tool in prompt.tools}
-    if not answer.calls:
-        text_calls.recover(answer, by_alias | {tool.name: tool for tool in prompt.tools}, bare=prompt.schema is None)
-    for call in answer.calls:
-        if tool := by_alias.get(call.name) or by_alias.get(call.name.removeprefix("functions.")):
-            call.name = tool.name
+async def reply(
+    messages: Sequence[BaseMessage], tools: Sequence[BaseTool], schema: Json | None, channel: Channel
+) -> AIMessage:
+    body: Json = {"messages": _messages(messages, channel)}
+    if not tools:
+        for name in ("tool_choice", "parallel_tool_calls"):
+            channel.options.pop(name, None)
+        return await channel.send(body, channel.show)
+    body["tools"] = [describe(tool) for tool in tools]
+    match channel.options.get("tool_choice"):
+        case {"function": {"name": name}}:
+            channel.options["tool_choice"] = {"type": "function", "function": {"name": alias(name)}}
+    held = text_calls.HoldBack(channel.show)
+    answer = await channel.send(body, held.feed, held.restart)
+    by_alias = {alias(tool.name): tool for tool in tools}
+    if not answer.tool_calls and not answer.invalid_tool_calls:
+        text_calls.recover(answer, by_alias | {tool.name: tool for tool in tools}, bare=schema is None)
+    calls: list[Any] = [*answer.tool_calls, *answer.invalid_tool_calls]
+    for call in calls:
+        name = call["name"] or ""
+        if tool := by_alias.get(name) or by_alias.get(name.removeprefix("functions.")):
+            call["name"] = tool.name
     return answer
 
 
-@functools.cache
-def alias(name: str) -> str:
-    """A name that providers accept. It depends on the name alone, so it is the same in every request."""
-    if re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", name):
-        return name
-    readable = re.sub(r"[^a-zA-Z0-9_-]+", "_", name).strip("_")[:56] or "tool"
-    return f"{readable}_{hashlib.sha256(name.encode('utf-8', 'replace')).hexdigest()[:6]}"
+def describe(tool: BaseTool) -> Json:
+    function = {"name": alias(tool.name), "description": tool.description, "parameters": parameters_of(tool)}
+    return {"type": "function", "function": function}
 
 
-def _messages(prompt: Prompt, endpoint: Endpoint) -> list[Json]:
-    messages: list[Json] = [{"role": "system", "content": prompt.system}] if prompt.system else []
-    identity = endpoint.identity
-    for message in prompt.messages:
-        if message.role == "assistant":
-            messages.append(_assistant(message, endpoint.preset, message.provider == identity))
-        elif message.role == "tool":
-            messages.append({"role": "tool", "tool_call_id": message.call_id, "content": message.text or "(no output)"})
-        else:
-            messages.append({"role": "user", "content": wire.content(message.text, message.images)})
-    return messages
+def _messages(messages: Sequence[BaseMessage], channel: Channel) -> list[bytes]:
+    system, rest = wire.split_system(messages)
+    sent = [wire.encode({"role": "system", "content": system})] if system else []
+    waiting: dict[str, bytes] = {}
+    for encoded, call_id, after_results in channel.convert(rest, _encoded):
+        if waiting and call_id is None:
+            sent += waiting.values()
+            waiting = {}
+        elif waiting and call_id:
+            waiting.pop(call_id, None)
+        sent.append(encoded)
+        if after_results:
+            waiting |= after_results
+    return sent + list(waiting.values())
 
 
-def _assistant(message: Message, preset: Json, is_own: bool) -> Json:
+def _encoded(message: BaseMessage, endpoint: Endpoint) -> _Encoded:
+    if isinstance(message, AIMessage):
+        # `create_agent` alone leaves an invalid call with no result, which providers refuse.
+        errors = {call["id"]: call["error"] or "Invalid call." for call in message.invalid_tool_calls if call["id"]}
+        results = {call_id: _result(call_id, error) for call_id, error in errors.items()}
+        return wire.encode(_assistant(message, endpoint)), None, results
+    if isinstance(message, ToolMessage):
+        call_id, later = message.tool_call_id, {}
+        if images := wire.image_parts(message):  # providers take images only from the user
+            label = {"type": "text", "text": f"From the result of {message.name or 'the call'} ({call_id}):"}
+            later[f"images of {call_id}"] = wire.encode({"role": "user", "content": [label, *images]})
+        return _result(call_id, wire.result_text(message)), call_id, later
+    content: Any = message.content
+    if not isinstance(content, str):
+        content = convert_to_openai_messages([message])[0]["content"]
+    return wire.encode({"role": wire.role_of(message), "content": content}), None, {}
+
+
+def _result(call_id: str, text: str) -> bytes:
+    return wire.encode({"role": "tool", "tool_call_id": call_id, "content": text or "(no output)"})
+
+
+def _assistant(message: AIMessage, endpoint: Endpoint) -> Json:
     """Reasoning and signatures go back as they came, but only to the model that made them."""
-    sent: Json = {"role": "assistant", "content": message.text or None}
-    if is_own and message.extra:
-        sent |= message.extra
+    stored, is_own = message.additional_kwargs, message.response_metadata.get("provider") == endpoint.identity
+    calls = [(call["id"], call["name"], call["args"]) for call in message.tool_calls]
+    calls += [(call["id"], call["name"] or "unnamed", {}) for call in message.invalid_tool_calls if call["id"]]
+    sent: Json = {"role": "assistant", "content": text_of(message) or (None if calls else "(no reply)")}
+    if is_own:
+        sent |= stored.get("provider_fields", {})
         if field := sent.pop("reasoning_field", None):
-            sent[field] = message.reasoning
-    if message.calls:
-        foreign = preset.get("foreign_call_fields", {})
+            sent[field] = reasoning_of(message)
+    if calls:
+        is_signed = is_own and not message.response_metadata.get("recovered")
+        foreign = endpoint.preset.get("foreign_call_fields", {})
         sent["tool_calls"] = [
-            {"id": call.id, "type": "function", "function": {"name": alias(call.name), "arguments": _dump(call.args)}}
-            | (call.extra if is_own and not call.recovered else foreign)
-            for call in message.calls
+            {"id": call_id, "type": "function", "function": {"name": alias(name), "arguments": wire.dump(args)}}
+            | (stored.get("call_fields", {}).get(call_id, {}) if is_signed else foreign)
+            for call_id, name, args in calls
         ]
-        if preset["wants_reasoning"]:
-            sent.setdefault("reasoning_content", message.reasoning or " ")  # an empty one counts as missing
+        if endpoint.preset["wants_reasoning"]:
+            sent.setdefault("reasoning_content", reasoning_of(message) or " ")  # an empty one counts as missing
     return sent
-
-
-_dump = json.JSONEncoder(ensure_ascii=False).encode

@@ -1,17 +1,22 @@
 """The classic text protocol: Thought, Action, Action Input, Observation, Final Answer. It needs only plain chat."""
 
-import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.tools import BaseTool
+
+from agentcli.config.endpoint import Endpoint
 from agentcli.events import Json
-from agentcli.messages import Call, Message
-from agentcli.models.call_fragments import CUT_OFF, JSON_DECODER, parse_arguments
-from agentcli.models.protocols import text_calls, wire
-from agentcli.models.protocols.base import Enough, Link, Prompt, Reply
+from agentcli.messages import calls_of, text_of
+from agentcli.models import wire
+from agentcli.models.channel import Channel
+from agentcli.models.parsing import JSON_DECODER, StopReading, parse_arguments
+from agentcli.models.protocols import text_calls
 from agentcli.models.think_tags import ends_in_code
-from agentcli.plugins.base import ToolSpec
+from agentcli.models.wire import dump
+from agentcli.tools import parameters_of
 
 _FORMAT = """To use a tool, reply in exactly this form, and then stop:
 Thought: one short line
@@ -24,56 +29,65 @@ Final Answer: your answer"""
 _LABEL = re.compile(
     r"^[ \t]{0,3}\**(thought|action input|action|observation|final answer)\**[ \t]*[:：](?:\*\*)?[ \t]*", re.I | re.M
 )
+_LAST_LABELS = {"observation", "final answer"}
 _OPENING_FENCE = re.compile(r"\A\s*`{1,3}(?:json)?\s*")
 _FENCED_STEP = re.compile(r"\s*```\w*\s*\n(\**(?:thought|action)\**[:：].*)\n```\s*", re.I | re.S)
 _NO_ACTION = re.compile(r"\W*(none|n/a|null|no action|no tool|无)( needed| required)?\W*", re.I)
 _JSON_BLOCK = re.compile(r'(?:```(?:json)?\s*)?\{\s*"action"\s*:.*\}\s*(?:```)?\s*\Z', re.S)
 
 
-async def reply(prompt: Prompt, link: Link) -> Reply:
-    if not prompt.tools and not any(message.calls for message in prompt.messages):
-        turns = (("assistant" if m.role == "assistant" else "user", m.text, m.images) for m in prompt.messages)
-        return await link.send({"messages": wire.alternating(prompt.system, turns)}, link.show)
+async def reply(
+    messages: Sequence[BaseMessage], tools: Sequence[BaseTool], schema: Json | None, channel: Channel
+) -> AIMessage:
+    system, rest = wire.split_system(messages)
+    if not tools and not any(map(calls_of, rest)):
+        body = {"messages": wire.alternating(system, channel.convert(rest, _plain_turn))}
+        return await channel.send(body, channel.show)
     listing = "\n".join(
-        f"- {tool.name}: {tool.description}\n  Arguments: {_dump(tool.parameters)}" for tool in prompt.tools
+        f"- {tool.name}: {tool.description}\n  Arguments: {dump(parameters_of(tool))}" for tool in tools
     )
-    system = f"{prompt.system}\n\nYou have these tools:\n{listing or 'none'}\n\n{_FORMAT}".lstrip()
-    body = {"messages": wire.alternating(system, _turns(prompt.messages))}
-    answer = await link.send(body, _StepStream(link).feed)
-    if not answer.calls:
-        read(answer, prompt.tools)
+    system = f"{system}\n\nYou have these tools:\n{listing or 'none'}\n\n{_FORMAT}".lstrip()
+    body = {"messages": wire.alternating(system, channel.convert(rest, _turn))}
+    stream = _StepStream(channel)
+    answer = await channel.send(body, stream.feed, stream.restart)
+    if not answer.tool_calls and not answer.invalid_tool_calls:
+        read(answer, tools)
     return answer
 
 
-def _turns(messages: Sequence[Message]) -> Iterator[tuple[str, str, list[str]]]:
-    for message in messages:
-        if message.role == "tool":
-            yield "user", f"Observation: {message.text}", []
-        elif message.role != "assistant":
-            yield "user", message.text, message.images
-        elif message.calls:
-            lines = [f"Thought: {message.text}"] if message.text else []
-            lines += [f"Action: {call.name}\nAction Input: {_dump(call.args)}" for call in message.calls]
-            yield "assistant", "\n".join(lines), []
-        else:  # a malformed step goes back as it was written
-            yield "assistant", message.text if _LABEL.match(message.text) else f"Final Answer: {message.text}", []
+def _plain_turn(message: BaseMessage, endpoint: Endpoint) -> wire.Turn:
+    if wire.role_of(message) == "assistant":
+        return wire.turn("assistant", text_of(message))
+    return wire.turn("user", text_of(message), wire.image_parts(message))
 
 
-def read(reply: Reply, tools: Sequence[ToolSpec]) -> None:
+def _turn(message: BaseMessage, endpoint: Endpoint) -> wire.Turn:
+    role, text = wire.role_of(message), text_of(message)
+    if role == "tool":
+        return wire.turn("user", f"Observation: {wire.result_text(message)}", wire.image_parts(message))
+    if role != "assistant":
+        return _plain_turn(message, endpoint)
+    calls = [*calls_of(message), *(call | {"args": {}} for call in getattr(message, "invalid_tool_calls", ()))]
+    if not calls:  # a malformed step goes back as it was written
+        return wire.turn(role, text if _LABEL.match(text) else f"Final Answer: {text}")
+    lines = [f"Thought: {text}"] if text else []
+    return wire.turn(role, "\n".join(lines + [f"Action: {c['name']}\nAction Input: {dump(c['args'])}" for c in calls]))
+
+
+def read(reply: AIMessage, tools: Sequence[BaseTool]) -> None:
     """Turns the reply's raw text into a thought with calls, an answer, or a fault to explain to the model."""
-    by_name = {tool.name: tool for tool in tools}
-    raw = reply.text
+    raw = str(reply.content)
     if fenced := _FENCED_STEP.fullmatch(raw):
-        reply.text = fenced[1]
+        reply.content = fenced[1]
     try:
-        _read_sections(reply, by_name)
+        _read_sections(reply, {tool.name: tool for tool in tools})
     except ValueError as error:
-        reply.text, reply.calls = raw, []
-        reply.fault = CUT_OFF if reply.finish == "length" else f"That step is malformed: {error}.\n{_FORMAT}"
+        reply.content, reply.tool_calls = raw, []
+        text_calls.set_fault(reply, f"That step is malformed: {error}.\n{_FORMAT}")
 
 
-def _read_sections(reply: Reply, tools: dict[str, ToolSpec]) -> None:
-    opening, sections = _sections(reply.text)
+def _read_sections(reply: AIMessage, tools: dict[str, BaseTool]) -> None:
+    opening, sections = _sections(str(reply.content))
     if any(label == "action" for label, _ in sections) and not _acts(sections):
         sections = [(label, text) for label, text in sections if label in ("thought", "final answer")] or [
             ("thought", "")
@@ -82,9 +96,9 @@ def _read_sections(reply: Reply, tools: dict[str, ToolSpec]) -> None:
     steps: list[list[str]] = []  # each an action and its input
     for label, text in sections:
         if label == "final answer" and not steps:
-            reply.text = text
+            reply.content = text
             return _keep_thought(reply, thoughts)
-        if label in ("observation", "final answer"):  # written before the tool has run, so invented
+        if label in _LAST_LABELS:  # written before the tool has run, so invented
             break
         if label == "action":
             steps.append([text, ""])
@@ -98,18 +112,18 @@ def _read_sections(reply: Reply, tools: dict[str, ToolSpec]) -> None:
         thoughts[-1], steps = thoughts[-1][: block.start()], [[block[0], ""]]
     if not steps:
         text_calls.recover(reply, tools, bare=False)
-        if sections and not reply.calls:
+        if sections and not reply.tool_calls:
             raise ValueError("it has neither an Action nor a Final Answer")
         return None
     for action, given in steps:
         name, value = _action(action, given)
         if name.lower() == "final answer":
-            reply.text, reply.calls = value if isinstance(value, str) else _dump(value), []
+            reply.content, reply.tool_calls = value if isinstance(value, str) else dump(value), []
             return _keep_thought(reply, thoughts)
-        if reply.finish == "length" and not isinstance(value, dict):
+        if text_calls.was_cut(reply) and not isinstance(value, dict):
             raise ValueError("it was cut off")
-        reply.calls.append(Call("", name, _arguments(value, tools.get(name))))
-    reply.text = _joined(thoughts)
+        reply.tool_calls.append(text_calls.new_call(name, _arguments(value, tools.get(name))))
+    reply.content = _joined(thoughts)
     return None
 
 
@@ -132,8 +146,9 @@ def _acts(sections: list[tuple[str, str]]) -> bool:
     return any(label == "action" and not _NO_ACTION.fullmatch(text) for label, text in sections)
 
 
-def _keep_thought(reply: Reply, thoughts: list[str]) -> None:
-    reply.reasoning = reply.reasoning or _joined(thoughts)
+def _keep_thought(reply: AIMessage, thoughts: list[str]) -> None:
+    if thought := _joined(thoughts):
+        reply.additional_kwargs.setdefault("reasoning_content", thought)
 
 
 def _joined(thoughts: list[str]) -> str:
@@ -164,7 +179,7 @@ def _json_at_start(text: str, what: str) -> Json:
     return value
 
 
-def _arguments(value: Any, tool: ToolSpec | None) -> Json:
+def _arguments(value: Any, tool: BaseTool | None) -> Json:
     if isinstance(value, str) and len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
         try:
             value = JSON_DECODER.decode(value)
@@ -172,7 +187,7 @@ def _arguments(value: Any, tool: ToolSpec | None) -> Json:
             value = value if value[0] in value[1:-1] else value[1:-1]
     if isinstance(value, dict) or (isinstance(value, str) and value.startswith("{")):
         return parse_arguments(value)
-    properties, required = (tool.parameters.get(key, ()) if tool else () for key in ("properties", "required"))
+    properties, required = (parameters_of(tool).get(key, ()) if tool else () for key in ("properties", "required"))
     if not properties or (not required and value in (None, "", "None", "none", "null")):
         return {}
     is_named = (
@@ -189,28 +204,29 @@ class _StepStream:
     A stop sequence would do the latter too, but would silently cut an answer that holds the word "Observation:".
     """
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
-        self._text = ""
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self.restart()
+
+    def restart(self) -> None:
+        self._pieces: list[str] = []
+        self._tail = ""
         self._answering = False
 
     def feed(self, piece: str) -> None:
         if self._answering:
-            return self._link.show(piece)
-        self._text += piece
-        if not _LABEL.search(self._text, max(0, len(self._text) - len(piece) - 40)):
+            return self._channel.show(piece)
+        self._pieces.append(piece)
+        self._tail = self._tail[-40:] + piece
+        if not any(label.lower() in _LAST_LABELS for label in _LABEL.findall(self._tail)):
             return None
-        opening, sections = _sections(self._text)
+        opening, sections = _sections(whole := "".join(self._pieces))
         labels = [label for label, _ in sections]
         if _acts(sections):
-            if {"observation", "final answer"} & set(labels[labels.index("action") :]):
-                raise Enough
+            if _LAST_LABELS & set(labels[labels.index("action") :]):
+                raise StopReading
         elif "final answer" in labels and (answer := sections[-1][1]).strip("*"):
             self._answering = True
-            self._link.think(_joined([opening, *(text for label, text in sections if label == "thought")]))
-            self._link.show(answer + self._text[len(self._text.rstrip()) :])
+            self._channel.think(_joined([opening, *(text for label, text in sections if label == "thought")]))
+            self._channel.show(answer + whole[len(whole.rstrip()) :])
         return None
-
-
-def _dump(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)

@@ -7,13 +7,17 @@ example in a code block, in a sentence, or with more explanation after it, is le
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
-from agentcli.messages import Call
-from agentcli.models.call_fragments import CUT_OFF, JSON_DECODER, parse_arguments
-from agentcli.models.protocols.base import Reply
+from langchain_core.messages import AIMessage, ToolCall
+from langchain_core.messages.tool import tool_call
+from langchain_core.tools import BaseTool
+
+from agentcli.events import Json
+from agentcli.models.parsing import CUT_OFF, JSON_DECODER, parse_arguments
 from agentcli.models.think_tags import ends_in_code, partial_marker
-from agentcli.plugins.base import ToolSpec
+from agentcli.tools import parameters_of
 
 _MARKERS = ("<tool_call>", "<function=", '{"name"', '[{"name"')
 _START = re.compile(r'<tool_call>|<function=|(?:\[\s*)?\{\s*"name"')
@@ -39,6 +43,10 @@ class HoldBack:
 
     def __init__(self, show: Callable[[str], None]) -> None:
         self._show = show
+        self.restart()
+
+    def restart(self) -> None:
+        self._starts = 0
         self._shown: list[str] = []
         self._held = ""
         self._stopped = False
@@ -48,9 +56,10 @@ class HoldBack:
             return
         text = self._held + piece
         safe = len(text)
-        if "<" in text or "{" in text or "[" in text:
+        if self._starts < _MOST_STARTS and ("<" in text or "{" in text or "[" in text):
             safe -= max(partial_marker(text, marker) for marker in _MARKERS)
-            for start in _START.finditer(text):
+            for start in islice(_START.finditer(text), _MOST_STARTS - self._starts):
+                self._starts += 1
                 if _may_be_call("".join(self._shown) + text[: start.start()]):
                     safe, self._stopped = start.start(), True
                     break
@@ -59,10 +68,11 @@ class HoldBack:
         self._show(text[:safe])
 
 
-def recover(reply: Reply, tools: Mapping[str, ToolSpec], bare: bool) -> None:
-    """Moves calls from the reply's text to its `calls`. With `bare`, a reply that is only a call's JSON counts too."""
-    for start in list(_START.finditer(reply.text))[:_MOST_STARTS]:
-        prose, rest = reply.text[: start.start()], reply.text[start.start() :].rstrip()
+def recover(reply: AIMessage, tools: Mapping[str, BaseTool], bare: bool) -> None:
+    """Moves calls from the reply's text to `tool_calls`. With `bare`, a reply that is only a call's JSON counts too."""
+    text = str(reply.content)
+    for start in islice(_START.finditer(text), _MOST_STARTS):
+        prose, rest = text[: start.start()], text[start.start() :].rstrip()
         tagged = rest.startswith("<") or rest.endswith("</tool_call>")
         if not _may_be_call(prose) or not (tagged or (bare and not prose.strip())):
             continue
@@ -75,11 +85,25 @@ def recover(reply: Reply, tools: Mapping[str, ToolSpec], bare: bool) -> None:
             explains_after = re.search(r"</(tool_call|function)>(?!\s*(<|\Z))", rest)
             if not tagged or (explains_after and not is_closed):
                 continue
-            reply.fault = CUT_OFF if reply.finish == "length" else f"That tool call is malformed ({error}). Try again."
-            return
-        if all(call.name in tools for call in calls) or (tagged and not prose.strip()):
-            reply.text, reply.calls = prose, calls
-            return
+            return set_fault(reply, f"That tool call is malformed ({error}). Try again.")
+        if all(call["name"] in tools for call in calls) or (tagged and not prose.strip()):
+            reply.content, reply.tool_calls = prose, calls
+            if calls:
+                reply.response_metadata["recovered"] = True
+            break
+    return None
+
+
+def set_fault(reply: AIMessage, fault: str) -> None:
+    reply.response_metadata["fault"] = CUT_OFF if was_cut(reply) else fault
+
+
+def was_cut(reply: AIMessage) -> bool:
+    return reply.response_metadata.get("finish_reason") == "length"
+
+
+def new_call(name: str, args: Json) -> ToolCall:
+    return tool_call(name=name, args=args, id=None)
 
 
 def _may_be_call(prose: str) -> bool:
@@ -92,7 +116,7 @@ def _may_be_call(prose: str) -> bool:
     )
 
 
-def _parse(text: str, tools: Mapping[str, ToolSpec]) -> list[Call]:
+def _parse(text: str, tools: Mapping[str, BaseTool]) -> list[ToolCall]:
     calls, position = [], 0
     while (between := _BETWEEN.match(text, position)) and (position := between.end()) < len(text):
         if function := _FUNCTION.match(text, position):
@@ -106,20 +130,22 @@ def _parse(text: str, tools: Mapping[str, ToolSpec]) -> list[Call]:
     return calls
 
 
-def _json_call(value: Any) -> Call:
+def _json_call(value: Any) -> ToolCall:
     if not isinstance(value, dict) or not isinstance(value.get("name"), str):
         raise ValueError('it must be {"name": ..., "arguments": {...}}')
     if not value.keys() <= {"name", "arguments", "parameters", "id", "type"}:
         raise ValueError('the arguments must be inside "arguments"')
-    return Call("", value["name"], parse_arguments(value.get("arguments", value.get("parameters"))), recovered=True)
+    return new_call(value["name"], parse_arguments(value.get("arguments", value.get("parameters"))))
 
 
-def _xml_call(name: str, body: str, tool: ToolSpec | None) -> Call:
+def _xml_call(name: str, body: str, tool: BaseTool | None) -> ToolCall:
     if _PARAMETER.sub("", body).strip():
-        return Call("", name, parse_arguments(body), recovered=True)
+        return new_call(name, parse_arguments(body))
     args = dict(_PARAMETER.findall(body))
+    properties = parameters_of(tool).get("properties", {}) if tool else {}
     for parameter, text in args.items():
-        if not tool or tool.schema_of(parameter).get("type") != "string":  # in this form every value is bare text
+        schema = properties.get(parameter)
+        if not isinstance(schema, dict) or schema.get("type") != "string":  # in this form every value is bare text
             with suppress(ValueError):
                 args[parameter] = JSON_DECODER.decode(text)
-    return Call("", name, args, recovered=True)
+    return new_call(name, args)

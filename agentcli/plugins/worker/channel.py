@@ -14,7 +14,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 from agentcli.plugin import Refused, ToolError
-from agentcli.plugins.run.failures import Unloadable, reason
+from agentcli.plugins.failures import Crash, Unloadable, failure
 
 
 class Channel:
@@ -48,10 +48,10 @@ def attempt(work: Callable[[], Any]) -> Any:
     except ToolError as error:
         return Refused(str(error)) if isinstance(error, Refused) else ToolError(str(error))
     except Exception as error:
-        return ToolError(reason(error))
+        return Crash(*failure(error))
 
 
 def settled(reply: Any) -> Any:
-    if isinstance(reply, ToolError):
+    if isinstance(reply, ToolError | Crash):
         raise reply
     return reply

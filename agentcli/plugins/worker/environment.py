@@ -12,8 +12,8 @@ from agentcli.config import paths
 from agentcli.errors import UsageError
 from agentcli.events import Code
 from agentcli.plugin import Context, ToolError
-from agentcli.plugins.load.contents import digest
-from agentcli.plugins.run.call import Call
+from agentcli.plugins.cache import digest
+from agentcli.plugins.threads import Call
 from agentcli.processes import end_tree_soon
 from agentcli.saving import make_private
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from agentcli.config import files
 from agentcli.errors import UsageError
-from agentcli.plugins.run.failures import Unloadable
+from agentcli.plugins.failures import Unloadable
 from agentcli.plugins.worker.environment import python_in
 
 

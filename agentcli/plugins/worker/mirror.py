@@ -52,7 +52,7 @@ def _pip_settings() -> dict[str, list[str]]:
         try:
             parser.read_string(read_text(file), str(file))
         except configparser.Error:  # going on would fetch from somewhere that the user may have ruled out
-            raise UsageError(f"{file} is not a valid pip config file. Mend it, as it may name your mirror.") from None
+            raise UsageError(f"{file} is not a valid pip config file. Fix it, as it may name your mirror.") from None
     found = [item for section in ("global", "install") if section in parser for item in parser.items(section)]
     found += [(key[4:], value) for key, value in os.environ.items() if key.startswith("PIP_") and value]
     return {key.lower().replace("_", "-"): value.split() for key, value in found}

@@ -14,10 +14,9 @@ from types import ModuleType
 from typing import Any
 
 from agentcli.events import Json
-from agentcli.plugins.describe.collect import Undescribable, collect
-from agentcli.plugins.load.namespace import source_text
-from agentcli.plugins.load.scan import parse
-from agentcli.plugins.run.failures import Unloadable
+from agentcli.plugins.describe import collect
+from agentcli.plugins.scan import parse, source_text
+from agentcli.plugins.worker.limits import check_tools
 
 _LIBRARIES = re.compile(
     r"(agentcli\.plugin|langchain(_core)?\.tools|pydantic|typing(_extensions)?|collections|dataclasses|datetime|decimal"
@@ -37,9 +36,8 @@ def outline(path: str, data: bytes) -> list[Json]:
                 with suppress(Exception):
                     tree = ast.fix_missing_locations(ast.Module([node], []))
                     exec(compile(tree, path, "exec", __future__.annotations.compiler_flag, True), scope)
-        return [each.to_json() for each in collect(module)]
-    except Undescribable as error:
-        raise Unloadable(f"{error.args[1] or path}: {error.args[0]}") from None
+        check_tools(tools := collect(module))
+        return [each.spec.to_json() for each in tools]
     finally:
         del sys.modules[module.__name__]
 

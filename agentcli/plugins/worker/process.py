@@ -16,8 +16,8 @@ from typing import Any
 
 from agentcli.events import Json
 from agentcli.plugin import Context, ToolError
-from agentcli.plugins.run.call import Call
-from agentcli.plugins.run.capture import pump
+from agentcli.plugins.capture import pump
+from agentcli.plugins.threads import Call
 from agentcli.plugins.worker.channel import Channel, attempt, settled
 from agentcli.processes import end_tree, end_tree_soon, supervised
 
@@ -27,7 +27,7 @@ _Inbox = queue.SimpleQueue[tuple[str, Any]]
 
 
 class Process:
-    def __init__(self, python: str, folder: str, paths: Sequence[str]) -> None:
+    def __init__(self, python: str, folder: str, paths: Sequence[str], cwd: str | None) -> None:
         self.loaded: dict[int, Json] = {}  # what each plugin in it said of itself
         self.is_retired = False  # it takes no new call, and ends after its last
         self._calls: dict[int, tuple[Call, _Inbox]] = {}
@@ -40,7 +40,7 @@ class Process:
             self._process = subprocess.Popen(
                 supervised([python, _MAIN, folder, *paths], _GRACE_SECONDS, has_input=True),
                 stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=theirs,
-                env=self._environment(), start_new_session=True,
+                env=self._environment(), cwd=cwd, start_new_session=True,
             )  # fmt: skip
         except OSError as error:
             os.close(ours)

@@ -8,18 +8,17 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from agentcli.events import Json, Notice
 from agentcli.plugin import Context, ToolError
-from agentcli.plugins.base import Outcome
-from agentcli.plugins.functions import Part
-from agentcli.plugins.load.folder import SETTINGS_FILE, Unit
-from agentcli.plugins.load.plugin import Shared
-from agentcli.plugins.run.call import Call
+from agentcli.plugins.folder import SETTINGS_FILE, Unit
+from agentcli.plugins.sources import Shared
+from agentcli.plugins.threads import Call
 from agentcli.plugins.worker.environment import Environment
 
 if TYPE_CHECKING:
+    from agentcli.plugins.running import Request
     from agentcli.plugins.worker.process import Process
 
 _keys = itertools.count()
@@ -49,6 +48,10 @@ class Workers:
         self._lock = threading.Lock()
 
     def runner(self, unit: Unit) -> InWorker:
+        if unit.defines:
+            from agentcli.plugins.worker.limits import refusal
+
+            raise refusal(unit.path, f"`{unit.defines[0]}`")
         if unit.header:
             environment = Environment(unit.path, *unit.header)
             remedy = 'Add its package, likely "{package}", to `dependencies` at the top of the plugin file.'
@@ -62,7 +65,7 @@ class Workers:
     def process(self, name: str, python: str, paths: tuple[str, ...]) -> Process:
         from agentcli.plugins.worker.process import Process
 
-        wanted = self.folder, name, python, paths
+        wanted = self.folder, name, python, paths, self.shared.folder
         with self._lock:
             made_for, process = self._running.get(name, (None, None))
             if process and not process.is_retired and made_for == wanted:
@@ -72,7 +75,7 @@ class Workers:
             if _spare and (process := _spare.pop(wanted, None)) and not process.is_retired:
                 process.reset()
             else:
-                process = Process(python, self.folder, paths)
+                process = Process(python, self.folder, paths, self.shared.folder)
             self._running[name] = wanted, process
             return process
 
@@ -119,11 +122,13 @@ class InWorker:
                 self.environment.build(call, context)
         return self._process(call).loaded[self.key]
 
-    def perform(self, call: Call, tool: str, part: Part, args: Json, context: Context) -> Outcome:
+    def perform(self, call: Call, request: Request) -> tuple[Any, Any]:
+        context = request.context
         names = (each.name for each in dataclasses.fields(context) if each.name not in ("host", "state", "cancelled"))
         fields = {name: getattr(context, name) for name in names}
-        outcome: Outcome = self._process(call).request(call, context, "perform", self.key, part, args, fields)
-        return outcome
+        sent = vars(request) | {"context": fields, "call_id": request.call_id or "call"}
+        result: tuple[Any, Any] = self._process(call).request(call, context, "perform", self.key, sent)
+        return result
 
     def _process(self, call: Call) -> Process:
         """One that has the plugin loaded."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import json
 import os
 import queue
 import site
@@ -15,13 +16,13 @@ from typing import Any
 
 from agentcli import shutdown
 from agentcli.events import Display, Json
-from agentcli.plugin import Context
-from agentcli.plugins.base import Outcome
-from agentcli.plugins.load.importing import Imported, forget_outside_modules, import_file
-from agentcli.plugins.load.namespace import Namespace
-from agentcli.plugins.run import failures, threads
-from agentcli.plugins.run.call import Call
-from agentcli.plugins.run.perform import perform, plain_display
+from agentcli.plugin import Context, ToolError
+from agentcli.plugins import capture, failures, threads
+from agentcli.plugins.importing import Imported, forget_outside_modules, import_unit
+from agentcli.plugins.namespace import Namespace
+from agentcli.plugins.running import Request, as_text, perform, plain_display
+from agentcli.plugins.threads import Call
+from agentcli.plugins.worker import limits
 from agentcli.plugins.worker.channel import Channel, attempt, settled
 
 
@@ -78,7 +79,8 @@ class Server:
         self._channel = Channel(open(os.dup(0), "rb"), open(os.dup(1), "wb"))  # noqa: SIM115
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
-        self._space = Namespace(folder)
+        capture.install()
+        self._space = Namespace.open(folder)
         self._plugins: dict[int, Imported] = {}
         self._agents: dict[int, _Agent] = {}
         self._state: dict[str, Any] = {}
@@ -108,7 +110,7 @@ class Server:
         os.environ.update(environment)
         forget_outside_modules()
         self._space.close()
-        self._space, self._plugins, self._state = Namespace(self._space.folder), {}, {}
+        self._space, self._plugins, self._state = Namespace.open(self._space.folder), {}, {}
 
     def _end(self, number: int, done: Any) -> None:
         del self._agents[number]
@@ -119,11 +121,25 @@ class Server:
         failures.set_install_remedy(remedy)
         packages = [folder for folder in site.getsitepackages() if folder in sys.path]
         try:
-            imported = self._plugins[key] = import_file(agent.call, self._space, *unit)
+            imported = self._plugins[key] = import_unit(agent.call, self._space, *unit)
+            limits.check_tools(imported.tools)
+            for name in imported.extensions:
+                raise limits.refusal(str(imported.module.__file__), f"`{name}`")
         except failures.Unloadable as error:
             raise failures.Unloadable(str(error), [*error.files, *packages]) from None
         return imported.to_json() | {"outside": imported.outside + packages}
 
-    def _perform(self, agent: _Agent, key: int, part: str, args: Json, fields: Json) -> Outcome:
-        context = _Context(agent, state=self._state, cancelled=agent.cancelled, **fields)
-        return perform(agent.call, self._plugins[key].action(agent.call.tool, part), args, context)
+    def _perform(self, agent: _Agent, key: int, sent: Json) -> tuple[Any, Any]:
+        """Only plain values go back, since agentcli cannot import this plugin's classes."""
+        context = _Context(agent, state=self._state, cancelled=agent.cancelled, **sent.pop("context"))
+        request = Request(context=context, **sent)
+        content, artifact = perform(
+            agent.call, getattr(self._plugins[key].tool(agent.call.tool), request.part), request
+        )
+        if failures.is_a(content, "langchain_core.messages.tool", "ToolMessage"):
+            if content.status == "error":
+                raise ToolError(str(content.text))
+            content, artifact = content.content, content.artifact
+        if not all(isinstance(each, str | dict) for each in (content if isinstance(content, list) else [content])):
+            raise limits.refusal(agent.call.tool, "a Command")
+        return content, artifact if isinstance(artifact, Display | None) else json.loads(as_text([artifact]))[0]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from agentcli.agent import planning
 from agentcli.agent.roster import DEFAULT, Member
 from agentcli.errors import AgentError
+from agentcli.messages import calls_of, is_reply
 from agentcli.render.listing import print_table
 
 if TYPE_CHECKING:
@@ -18,19 +19,19 @@ _NEXT = "Say what to change, or /plan go to carry it out, or /plan off to leave.
 
 async def agent(chat: Chat, argument: str) -> None:
     await chat.preload.everything()  # a plugin may import LangChain
-    team = chat.runtime.team
+    roster = chat.agent.roster
     if argument:
-        team.use(argument)
-        chat.say(f"Now talking to the agent {team.name}.")
-    elif members := team.members():
+        chat.agent.use_agent(argument)
+        chat.say(f"Now talking to the agent {roster.name}.")
+    elif members := chat.agent.team.members():
         print_agents(members)
-        chat.say(f"\nTalking to {team.name}. Switch with /agent NAME, and back with /agent {DEFAULT}.")
+        chat.say(f"\nTalking to {roster.name}. Switch with /agent NAME, and back with /agent {DEFAULT}.")
     else:
         chat.say("There are no agents. Add [agents.NAME] to config.toml.")
 
 
 def agent_names(chat: Chat) -> list[str]:
-    return [*chat.runtime.team.roster, DEFAULT]
+    return [*chat.agent.roster.members, DEFAULT]
 
 
 def print_agents(members: Sequence[Member]) -> None:
@@ -39,14 +40,14 @@ def print_agents(members: Sequence[Member]) -> None:
 
 
 async def plan(chat: Chat, argument: str) -> None:
-    team, word = chat.runtime.team, argument.lower()
+    roster, word = chat.agent.roster, argument.lower()
     if word == "go":
         await _carry_out(chat)
-    elif word == "off" or (team.planning and not word):
-        team.planning = False
+    elif word == "off" or (roster.planning and not word):
+        roster.planning = False
         chat.say("Left plan mode.")
     else:
-        team.planning = True
+        roster.planning = True
         chat.say("Plan mode: the model can only read, and ends with a plan for you to approve.")
         if word not in ("", "on"):
             await chat.send_with_files(argument)
@@ -61,7 +62,7 @@ async def offer(chat: Chat) -> None:
     from agentcli.repl.questions import confirm_async
 
     try:
-        approved = chat.runtime.options.interactive and await confirm_async("Carry out this plan?", default=False)
+        approved = chat.agent.options.interactive and await confirm_async("Carry out this plan?", default=False)
     except KeyboardInterrupt:
         approved = False
     if approved:
@@ -71,9 +72,9 @@ async def offer(chat: Chat) -> None:
 
 
 async def _carry_out(chat: Chat) -> None:
-    team, messages = chat.runtime.team, chat.runtime.session.messages
-    if not (team.planning and messages and messages[-1].role == "assistant" and not messages[-1].calls):
+    roster, messages = chat.agent.roster, chat.agent.session.messages
+    if not (roster.planning and messages and is_reply(messages[-1]) and not calls_of(messages[-1])):
         raise AgentError("There is no plan to carry out. Ask for one with /plan TASK.")
-    team.planning, team.follows_plan = False, True
-    has_checklist = planning.UPDATE_PLAN.spec.name in chat.runtime.tools()
+    roster.planning, roster.follows_plan = False, True
+    has_checklist = planning.NAME in chat.agent.tools()
     await chat.send(planning.APPROVED + planning.KEEP_CHECKLIST * has_checklist)

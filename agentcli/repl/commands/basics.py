@@ -25,22 +25,24 @@ async def show_help(chat: Chat, argument: str) -> None:
 
 async def tools(chat: Chat, argument: str) -> None:
     await chat.preload.everything()  # a plugin may import LangChain
-    specs = [tool.spec for tool in chat.runtime.tools().values()]
-    if not specs:
+    if not (offered := chat.agent.tools().values()):
         chat.say("No tools are on offer.")
         return
-    rows = [(spec.name, " ".join(spec.description.partition("\n\n")[0].split()), spec.source) for spec in specs]
+    rows = [
+        (tool.name, " ".join(tool.description.partition("\n\n")[0].split()), (tool.metadata or {}).get("source", ""))
+        for tool in offered
+    ]
     print_table(["Tool", "Description", "Source"], rows)
 
 
 async def model(chat: Chat, argument: str) -> None:
     if argument:
         await chat.preload.everything()
-        chat.runtime.switch_model(argument)
-        chat.say(f"Now using {chat.runtime.model_label}.")
+        chat.agent.switch_model(argument)
+        chat.say(f"Now using {chat.agent.model_label}.")
         return
     print_table(["Preset", "Model", "Key"], [_preset_row(chat, name) for name in model_names(chat)])
-    chat.say(f"\nUsing {chat.runtime.model_label}. Switch with /model PRESET or /model PRESET:MODEL.")
+    chat.say(f"\nUsing {chat.agent.model_label}. Switch with /model PRESET or /model PRESET:MODEL.")
 
 
 async def leave(chat: Chat, argument: str) -> None:
@@ -48,15 +50,15 @@ async def leave(chat: Chat, argument: str) -> None:
 
 
 def model_names(chat: Chat) -> list[str]:
-    return [*chat.runtime.settings.table("presets"), "local"]
+    return [*chat.agent.settings.table("presets"), "local"]
 
 
 def _preset_row(chat: Chat, name: str) -> tuple[str, str, str]:
     if name == "local":
         return name, "the embedded model", "not needed"
-    preset = chat.runtime.settings.table("presets", name)
+    preset = chat.agent.settings.table("presets", name)
     try:
-        key = "set" if endpoint.resolve(chat.runtime.settings, name).key else "not needed"
+        key = "set" if endpoint.resolve(chat.agent.settings, name).key else "not needed"
     except UsageError:
         key = "needs " + " or ".join(preset["key_variables"][:1] or ["a base_url"])
     return name, preset["model"] or "the server's first", key

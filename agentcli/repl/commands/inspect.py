@@ -6,6 +6,6 @@ from agentcli.secrets import mask
 
 
 async def inspect(chat: Chat, argument: str) -> None:
-    if not (exchanges := chat.runtime.tally.exchanges):
+    if not (exchanges := chat.agent.tally.exchanges):
         raise AgentError("No request has been sent yet. Ask a question first.")
-    chat.say(mask("\n\n".join(map(str, exchanges)), chat.runtime.settings.secrets))
+    chat.say(mask("\n\n".join(each.describe() for each in exchanges), chat.agent.settings.secrets))

@@ -18,11 +18,11 @@ _LONGEST_HELP = 100
 
 
 async def skills(chat: Chat, argument: str) -> None:
-    library = chat.runtime.catalog.skills
+    library = chat.agent.skills
     if found := library.refresh().values():
         print_table(["Skill", "Description", "File"], [(s.name, _cut(s.description), s.file) for s in found])
     else:
-        chat.say(f"There are no skills. Put one at {chat.runtime.settings.own_folders[0] / 'skills/NAME/SKILL.md'}.")
+        chat.say(f"There are no skills. Put one at {chat.agent.settings.own_folders[0] / 'skills/NAME/SKILL.md'}.")
     for problem in library.problems:
         chat.say(problem)
 
@@ -30,10 +30,10 @@ async def skills(chat: Chat, argument: str) -> None:
 def rows(chat: Chat) -> dict[str, tuple[Command, str, str]]:
     """For `Chat.commands`, as the files stand now."""
     found = {}
-    for skill in chat.runtime.catalog.skills.refresh().values():
+    for skill in chat.agent.skills.refresh().values():
         name = commands.command_name(skill.name)
         found[name] = _row(name, skill.file, skill.instructions, numbered=False)  # its $1 is a script's
-    for name, file in commands.find(chat.runtime.settings.own_folders).items():
+    for name, file in commands.find(chat.agent.settings.own_folders).items():
         found[name] = _row(name, file, partial(_body, file), numbered=True)
     return found
 

@@ -7,7 +7,7 @@ from agentcli.text import read_text
 
 
 async def memory(chat: Chat, argument: str) -> None:
-    settings = chat.runtime.settings
+    settings = chat.agent.settings
     own, project = paths.config_folder() / "memory.md", settings.folder / "AGENTS.md"
     text = read_text(own).strip() if own.is_file() else ""
     parts = [f"{own}:\n{text}" if text else f"Nothing is remembered yet. Ask to remember something, or edit {own}."]

@@ -5,6 +5,7 @@ import re
 from agentcli import streams
 from agentcli.errors import AgentError
 from agentcli.events import Answer, Event, Observation
+from agentcli.messages import results_in, text_of
 from agentcli.plugins.difference import difference
 from agentcli.plugins.typed_arguments import from_line
 from agentcli.repl.chat import Chat
@@ -16,24 +17,25 @@ async def call(chat: Chat, argument: str) -> None:
     if not argument:
         raise AgentError("Name a tool and its arguments, as in: /call calculator expression=2 + 3")
     name, *rest = argument.split(maxsplit=1)
-    await chat.run(call_events(chat.runtime, name, lambda schema: from_line("".join(rest), schema)))
+    await chat.run(call_events(chat.agent, name, lambda schema: from_line("".join(rest), schema)))
 
 
 async def rerun(chat: Chat, argument: str) -> None:
     index, made = find_call(chat, argument)
-    earlier = next((each for each in chat.runtime.session.messages[index:] if each.call_id == made.id), None)
+    session = chat.agent.session
+    earlier, number = results_in(session.messages[index:]).get(made["id"]), session.numbers[made["id"]]
 
     def compare(result: Observation) -> Event:
-        changes = difference(earlier.text if earlier else "", result.text)
+        changes = difference(text_of(earlier) if earlier else "", result.text)
         if not changes:
-            return Answer(f"The result of call {made.number} is the same as before.")
+            return Answer(f"The result of call {number} is the same as before.")
         if not streams.claim().out.isatty():
             return Answer(changes, literal=True)
         fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", changes)))
-        return Answer(f"{fence}diff\n{changes}\n{fence}\n\n`/retry {made.number}` goes on from the new result.")
+        return Answer(f"{fence}diff\n{changes}\n{fence}\n\n`/retry {number}` goes on from the new result.")
 
-    await chat.run(call_events(chat.runtime, made.name, lambda schema: made.args, compare))
+    await chat.run(call_events(chat.agent, made["name"], lambda schema: made["args"], compare))
 
 
 def tool_names(chat: Chat) -> list[str]:
-    return list(chat.runtime.tools())
+    return list(chat.agent.tools())

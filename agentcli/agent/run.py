@@ -1,0 +1,175 @@
+"""Runs a compiled graph on a conversation: stores each step before it is shown, and asks at each interrupt."""
+
+import functools
+import json
+from collections.abc import Sequence
+from contextlib import aclosing, suppress
+from typing import Any, cast
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolMessage
+from langchain_core.runnables import RunnableConfig, RunnableLambda
+from langgraph.channels import LastValue
+from langgraph.errors import GraphRecursionError
+from langgraph.types import Command
+
+from agentcli.agent import interrupts, tracing
+from agentcli.agent.loop import Graph
+from agentcli.agent.state import context_of
+from agentcli.errors import AgentError
+from agentcli.events import Answer, Json, Notice
+from agentcli.messages import is_question, is_reply, is_result, new_id, results_in, text_of
+from agentcli.middleware.compaction import compacted
+from agentcli.middleware.events import AskedTokens, Tokens
+from agentcli.middleware.history import close_open_calls, repaired
+from agentcli.middleware.limits import Usage
+from agentcli.middleware.masking import masked
+from agentcli.middleware.outside_calls import OutsideCalls
+from agentcli.middleware.turn import Turn
+from agentcli.models.chat import ChatModel
+from agentcli.models.retry import retried
+from agentcli.sessions import replay
+from agentcli.sessions.checkpointer import Checkpointer, ConversationStore
+
+# They find the turn in `TURN`, and a sub-agent's graph inherits them, so there is one of each.
+_USAGE, _TOKENS, _ASKED_TOKENS, _OUTSIDE_CALLS = Usage(), Tokens(), AskedTokens(), OutsideCalls()
+_NODES_A_STEP = 100  # we count the steps ourselves, so this only ends middleware that jumps in a circle
+
+
+async def answer(graph: Graph, model: BaseChatModel, turn: Turn, has_schema: bool) -> Answer | None:
+    """Goes on from the conversation's end to an answer, which a dry run may not reach. Open calls are run first."""
+    tokens = _TOKENS if isinstance(model, ChatModel) else _ASKED_TOKENS
+    while True:
+        messages = (await run(graph, turn, turn.conversation.current[-1], [tokens]))["messages"]
+        start = next((n for n in reversed(range(len(messages))) if not is_result(messages[n])), 0)
+        last, results = messages[start], results_in(messages[start + 1 :])
+        if not is_reply(last):
+            raise AgentError("A middleware ended the turn with no answer.")
+        if not last.tool_calls:
+            if last.response_metadata.get("finish_reason") == "length":
+                raise AgentError("The answer was cut off at the model's output limit, so it is not whole.")
+            return Answer(turn.masked(text_of(last)), literal=has_schema)
+        if turn.dry_run:
+            return None
+        if len(results) < len(last.tool_calls):
+            close_open_calls(turn.conversation)
+            raise AgentError("A middleware ended the turn before its calls had run.")
+        # It ended at tools with `return_direct`. The model still has to explain a failure, or fit a schema.
+        if not has_schema and all(result.status != "error" for result in results.values()):
+            text = turn.masked("\n\n".join(text_of(results[call["id"]]) for call in last.tool_calls))
+            turn.conversation.put(AIMessage(text))
+            return Answer(text, literal=True)
+
+
+async def call(graph: Graph, turn: Turn, proposal: AIMessage) -> ToolMessage:
+    """Runs the one call of a message that no model wrote, on a graph from `build_call`."""
+    turn.conversation.put(stored := masked(proposal, turn.secrets))
+    proposal.id, start = stored.id, len(turn.conversation.messages)
+    for event in replay.actions(stored, {}):
+        turn.emit(event)
+    await run(graph, turn, proposal, numbered=False, closes=False)
+    return results_in(turn.conversation.messages[start:])[proposal.tool_calls[0]["id"]]
+
+
+async def compact(model: BaseChatModel, turn: Turn) -> bool:
+    """Replaces all that the model is sent with a summary. False if there was nothing to replace."""
+    conversation = turn.conversation
+    close_open_calls(conversation)
+    if isinstance(model, ChatModel):
+        await retried(model.connect, turn.settings)
+    before = repaired(cast(list[AnyMessage], conversation.current))
+    work = RunnableLambda(functools.partial(compacted, turn, model, keep_recent=False), name="compact")
+    if (after := await work.ainvoke(before, {"callbacks": [_USAGE]})) is not before:
+        conversation.put(after[0])
+        conversation.set_current(list(filter(conversation.has, after)))
+    return after is not before
+
+
+async def run(
+    graph: Graph,
+    turn: Turn,
+    given: BaseMessage | Json,
+    callbacks: Sequence[BaseCallbackHandler] = (),
+    *,
+    shown: bool = True,
+    numbered: bool = True,
+    closes: bool = True,
+) -> Json:
+    """The final state. `given` is the conversation's last message, or the input of a graph that takes no messages.
+
+    If the run is cut short, `closes` gives the calls that were running a result that says so.
+    """
+    conversation = turn.conversation
+
+    def record(message: BaseMessage) -> None:
+        message.id = message.id or new_id()  # on the graph's own message, so that it is known when it is seen again
+        message = masked(message, turn.secrets)
+        if is_question(message) and not conversation.has(message):  # /undo must not take it for the user's
+            message.additional_kwargs["lc_source"] = "note"
+        if conversation.put(message) and shown:
+            numbers = conversation.numbers if numbered and not turn.depth else {}
+            for event in (
+                [replay.observation(message, numbers)] if is_result(message) else replay.actions(message, numbers)
+            ):
+                turn.emit(event)
+
+    earlier, update = _start(graph, turn, given)
+    keys = set(graph.stream_channels_list) - {"jump_to"}
+    checkpointer = Checkpointer(conversation, earlier, keys, record)
+    graph = graph.copy({"checkpointer": checkpointer, "store": graph.store or ConversationStore(turn.store)})
+    config = RunnableConfig(
+        configurable={"thread_id": conversation.name},
+        callbacks=[_USAGE, _OUTSIDE_CALLS, *callbacks],
+        recursion_limit=_NODES_A_STEP * turn.settings["agentcli.max_steps"],
+    )
+    try:
+        with turn.active(), tracing.traced(turn):
+            while update := await _until_interrupt(graph, update, config, turn):
+                pass
+    except BaseException as error:
+        with suppress(Exception):  # on a full disk, the next turn closes them
+            if checkpointer.has_unsaved_state():  # of the calls that did finish
+                checkpointer.save((await graph.aget_state(config)).values)
+            if closes:
+                close_open_calls(conversation)
+        vars(error).pop("__notes__", None)  # LangGraph adds its task's id
+        if isinstance(error, GraphRecursionError):
+            raise AgentError(
+                "The graph ran in a circle without an answer. If it needs longer, raise --max-steps."
+            ) from None
+        raise
+    return checkpointer.state
+
+
+async def _until_interrupt(graph: Graph, update: Any, config: RunnableConfig, turn: Turn) -> Command[Any] | None:
+    """What resumes the graph, or None once it has ended."""
+    waiting: Json = {}
+    stream: Any = graph.astream(
+        update,
+        config,
+        context=context_of(graph.context_schema, turn.context),
+        stream_mode=["updates", "custom"],
+        durability="sync",  # a call is stored before its tool starts
+        interrupt_before=["tools"] if turn.dry_run else None,
+    )
+    async with aclosing(stream):
+        async for mode, chunk in stream:
+            if mode == "custom":  # a middleware's; a tool's writer leads to its panel
+                turn.emit(
+                    Notice(chunk if isinstance(chunk, str) else json.dumps(chunk, ensure_ascii=False, default=str))
+                )
+            else:
+                waiting |= {each.id: each.value for each in chunk.get("__interrupt__", ())}
+    if not waiting or turn.dry_run:
+        return None
+    return Command(resume={key: await interrupts.answer(turn, value) for key, value in waiting.items()})
+
+
+def _start(graph: Graph, turn: Turn, given: BaseMessage | Json) -> tuple[list[BaseMessage] | None, Any]:
+    """The messages that the state starts with, and the input."""
+    if not isinstance(given, BaseMessage):
+        return None, given
+    earlier = turn.conversation.current[:-1]
+    has_reducer = not isinstance(graph.channels["messages"], LastValue)
+    return earlier, {"messages": [given] if has_reducer else [*earlier, given]}

@@ -1,0 +1,30 @@
+"""Keeps known keys from the model. `masked` does the same for what is stored."""
+
+from typing import Any, TypeVar
+
+from langchain.agents.middleware import ModelRequest, ModelResponse
+from langchain_core.messages import BaseMessage
+
+from agentcli.middleware.base import Incremental, Middleware, ModelHandler
+from agentcli.middleware.turn import TURN
+from agentcli.secrets import mask_json
+
+_FIELDS = ("content", "tool_calls", "additional_kwargs", "response_metadata")
+Message = TypeVar("Message", bound=BaseMessage)
+
+
+class Masking(Middleware):
+    async def awrap_model_call(self, request: ModelRequest[Any], handler: ModelHandler) -> ModelResponse[Any]:
+        turn = TURN.get()
+        if not turn.secrets:
+            return await handler(request)
+        messages = turn.kept(self, lambda: Incremental(lambda each: masked(each, turn.secrets)))(request.messages)
+        system = request.system_message and masked(request.system_message, turn.secrets)
+        return await handler(request.override(messages=messages, system_message=system))
+
+
+def masked(message: Message, secrets: dict[str, str]) -> Message:
+    """The same message if it holds no key, or else a copy."""
+    fields = {name: vars(message).get(name) for name in _FIELDS}
+    changed = {name: new for name, old in fields.items() if old and secrets and (new := mask_json(old, secrets)) != old}
+    return message.model_copy(update=changed) if changed else message

@@ -1,1 +1,0 @@
-"""Turns functions and LangChain tools into definitions. A worker runs this too, so it needs no library."""

@@ -1,1 +1,0 @@
-"""Finds plugins, imports them, and knows when they have changed."""

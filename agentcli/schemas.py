@@ -1,0 +1,202 @@
+"""A tool's JSON Schema: makes it short, checks arguments against it, and fixes plain mistakes such as "5" for 5."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+import unicodedata
+from contextlib import suppress
+from typing import Any
+
+from agentcli.events import Json
+from agentcli.plugin import ToolError
+
+ODD_SCHEMA = (AttributeError, KeyError, TypeError, RecursionError)  # such a schema is left for its tool to apply
+_INNER = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf", "not")
+_WORDS = {
+    "string": "a string", "integer": "an integer", "number": "a number", "boolean": "true or false",
+    "array": "an array", "object": "an object", "null": "null",
+}  # fmt: skip
+_CLASSES: dict[str, tuple[type, ...]] = {
+    "string": (str,), "integer": (int,), "number": (int, float), "boolean": (bool,),
+    "array": (list,), "object": (dict,), "null": (type(None),),
+}  # fmt: skip
+# Importing jsonschema takes longer than most calls, so it is left for the schemas that use one of these.
+_FINER_RULES = re.compile(
+    r'"((min|max)(imum|Length|Items|Properties)|exclusiveM..imum|multipleOf|pattern|const|uniqueItems|prefixItems'
+    r'|oneOf|allOf|not|if|dependentRequired|\$ref)": '
+)
+
+
+def check(schema: Json, args: Json) -> Json:
+    """The arguments to call with. Raises `ToolError`, naming each one that is wrong."""
+    problems: list[str] = []
+    try:
+        checked = _object(schema, args, "", problems)
+    except ODD_SCHEMA:
+        return args
+    if not problems and _FINER_RULES.search(json.dumps(schema)):
+        problems = _finer_problems(schema, checked)
+    if problems:
+        raise ToolError(" ".join(problems[:5]))
+    return checked
+
+
+def kinds_of(schema: Any) -> list[str]:
+    """The JSON types that a schema allows; none if it allows any."""
+    if not isinstance(schema, dict):
+        return []
+    kinds = schema.get("type") or [kind for each in schema.get("anyOf", ()) for kind in kinds_of(each) or ["any"]]
+    kinds = [kinds] if isinstance(kinds, str) else kinds
+    return kinds if all(kind in _WORDS for kind in kinds) else []
+
+
+def _object(schema: Json, given: Json, at: str, problems: list[str]) -> Json:
+    properties, required = schema.get("properties", {}), schema.get("required", ())
+    others = schema.get("additionalProperties", "properties" not in schema or "patternProperties" in schema)
+    checked = {}
+    for name, value in given.items():
+        inner = properties.get(name, others)
+        if inner is False:
+            known = f"The parameters are: {', '.join(properties)}." if properties else "It takes none."
+            problems.append(f"Unknown argument '{at}{name[:80]}'. {known}")
+        elif value is not None or name in required or name not in properties or "null" in kinds_of(inner):
+            checked[name] = _value(inner, value, at + name, problems)
+    for name in required:
+        if name not in given:
+            wanted = _wanted(properties.get(name))
+            problems.append(f"Missing argument '{at}{name}'{f' ({wanted})' if wanted else ''}.")
+    return checked
+
+
+def _value(schema: Any, value: Any, name: str, problems: list[str]) -> Any:
+    if not isinstance(schema, dict):
+        return value
+    # A choice that the value already fits comes before one that it could be made to fit.
+    for choice in (choices := sorted(schema.get("anyOf", ()), key=lambda each: not _fits(value, kinds_of(each)))):
+        trial: list[str] = []
+        fixed = _value(choice, value, name, trial)
+        if not trial:
+            return fixed
+    kinds = kinds_of(schema)
+    fixed = value if _fits(value, kinds) else _converted(value, kinds)
+    if choices and _fits(value, kinds):
+        _value(choices[0], value, name, problems)
+    elif choices or not _fits(fixed, kinds) or fixed not in schema.get("enum", [fixed]):
+        shown = json.dumps(value, ensure_ascii=False, default=str)
+        problem = f"'{name}' must be {_wanted(schema)}, not {shown[:80]}{'…' * (len(shown) > 80)}."
+        if isinstance(value, dict | str) and re.match(r'"\s*[^\W\d][\w.]*\(.*\)\s*"$|\{"(name|tool|function)', shown):
+            problem += " Calls cannot be nested: make the inner call first, then pass its result."
+        problems.append(problem)
+    elif isinstance(fixed, dict):
+        return _object(schema, fixed, f"{name}.", problems)
+    elif isinstance(fixed, list) and "prefixItems" not in schema:
+        return [_value(schema.get("items"), each, f"{name}[{index}]", problems) for index, each in enumerate(fixed)]
+    return fixed
+
+
+def _fits(value: Any, kinds: list[str]) -> bool:
+    if isinstance(value, float) and not math.isfinite(value):
+        return False
+    return not kinds or any(type(value) in _CLASSES[kind] for kind in kinds)
+
+
+def _converted(value: Any, kinds: list[str]) -> Any:
+    if isinstance(value, str):
+        text = value.strip()
+        if not text.startswith(("[", "{")):
+            text = re.sub(r"^\+?(-?)0*(?=\d)", r"\1", unicodedata.normalize("NFKC", text).lower())
+        with suppress(ValueError, RecursionError):
+            value = json.loads(text)
+    elif "string" in kinds and type(value) in (int, float):
+        return str(value)
+    if "integer" in kinds and isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value
+
+
+def _wanted(schema: Any) -> str:
+    if isinstance(schema, dict) and "enum" in schema:
+        return "one of " + ", ".join(json.dumps(each, ensure_ascii=False) for each in schema["enum"][:30])
+    return " or ".join(dict.fromkeys(_WORDS[kind] for kind in kinds_of(schema)))
+
+
+def _finer_problems(schema: Json, args: Json) -> list[str]:
+    from jsonschema import Draft202012Validator
+    from referencing import Registry
+
+    try:
+        errors = list(Draft202012Validator(schema, registry=Registry()).iter_errors(args))  # which fetches no $ref
+    except Exception:  # such as a pattern in another dialect: the tool is left to judge
+        return []
+    return [f"'{'.'.join(map(str, each.absolute_path)) or 'arguments'}': {each.message[-200:]}." for each in errors]
+
+
+def schema_of(tool: Any) -> Json:
+    """The parameters of a LangChain tool that a model gives."""
+    model = tool.tool_call_schema
+    if tool.args_schema is None and "tool_input" in tool.args:  # LangChain's `Tool`, which takes one string
+        model = {"properties": tool.args, "required": list(tool.args)}
+    elif not isinstance(model, dict):
+        model = model.model_json_schema() if hasattr(model, "model_json_schema") else model.schema()
+    schema = parameters_from(model)
+    if "kwargs" not in schema.get("required", ()) and not isinstance(tool.args_schema, dict):
+        schema["properties"].pop("kwargs", None)  # LangChain's name for **kwargs
+    return schema
+
+
+def parameters_from(schema: Json) -> Json:
+    """A copy that is whole, and as short as it can be, since it is sent at every step."""
+    parameters: Json = {"type": "object", "properties": {}} | compact(json.loads(json.dumps(schema, default=str)))
+    parameters.pop("description", None)
+    return parameters
+
+
+def compact(schema: Json) -> Json:
+    """Drops titles and the null of optional values, and writes out each reference that does not lead to itself."""
+    shared = {
+        f"#/{table}/{name}": inner
+        for table in ("$defs", "definitions")
+        for name, inner in schema.get(table, {}).items()
+    }
+    recursive = False
+
+    def walk(node: Any, trail: tuple[str, ...]) -> Any:
+        nonlocal recursive
+        if isinstance(node, list):
+            return [walk(each, trail) for each in node]
+        if not isinstance(node, dict):
+            return node
+        node = {key: value for key, value in node.items() if key not in ("title", "$schema", "$defs", "definitions")}
+        if (target := node.get("$ref")) in shared:
+            if target not in trail:
+                del node["$ref"]
+                return walk(shared[target] | node, (*trail, target))
+            recursive = True
+        node |= {key: walk(node[key], trail) for key in _INNER if key in node}
+        if "properties" in node:
+            required = node.get("required", ())
+            inner = {name: walk(each, trail) for name, each in node["properties"].items()}
+            node["properties"] = {name: each if name in required else _optional(each) for name, each in inner.items()}
+        return {key: value for key, value in node.items() if (key, value) != ("required", [])}
+
+    short: Json = walk(schema, ())
+    if recursive:
+        for path, inner in shared.items():
+            _, table, name = path.split("/", 2)
+            short.setdefault(table, {})[name] = walk(inner, tuple(shared))
+    return short
+
+
+def _optional(node: Any) -> Any:
+    """Leaving a value out already says null, unless its default is something else."""
+    if not isinstance(node, dict) or node.get("default") is not None:
+        return node
+    node.pop("default", None)
+    if choices := [each for each in node.get("anyOf", ()) if each != {"type": "null"}]:
+        del node["anyOf"]
+        return (choices[0] if len(choices) == 1 else {"anyOf": choices}) | node
+    if isinstance(node.get("type"), list) and (kinds := [kind for kind in node["type"] if kind != "null"]):
+        node["type"] = kinds[0] if len(kinds) == 1 else kinds
+    return node

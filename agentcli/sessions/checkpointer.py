@@ -1,0 +1,162 @@
+"""LangGraph's checkpointer and store, over a conversation.
+
+The stock checkpointers store the whole state at each step. This one keeps the latest checkpoint in memory, which is all
+that `interrupt()` needs, and appends only what has changed, whichever node, tool or middleware changed it.
+"""
+
+import json
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any
+
+from langchain_core.messages import BaseMessage, RemoveMessage, convert_to_messages
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import (
+    WRITES_IDX_MAP,
+    BaseCheckpointSaver,
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+    copy_checkpoint,
+    empty_checkpoint,
+)
+from langgraph.store.base import Op, PutOp, Result
+from langgraph.store.memory import InMemoryStore
+
+from agentcli.errors import AgentError
+from agentcli.messages import is_result
+from agentcli.sessions.conversation import Conversation
+
+_STATE, _STORE = "state ", "store "
+
+
+class Checkpointer(BaseCheckpointSaver[int]):
+    """For one run. It starts from `messages` and the conversation's `keys`, and gives each new message to `record`.
+
+    With `messages` None, the graph's own are no part of the conversation, but a value like any other.
+    """
+
+    def __init__(
+        self,
+        conversation: Conversation,
+        messages: list[BaseMessage] | None,
+        keys: Collection[str],
+        record: Callable[[BaseMessage], None],
+    ) -> None:
+        super().__init__()
+        self._conversation, self._keys, self._record = conversation, keys, record
+        self._has_messages = messages is not None
+        self._seen: list[Any] = messages or []
+        self._latest: dict[str, CheckpointTuple] = {}  # by namespace, as each subgraph has its own
+        self._writes: dict[str, dict[tuple[str, int], tuple[str, str, Any]]] = {}  # by checkpoint
+        values = {key: value for key, value in conversation.values(_STATE).items() if key in keys}
+        values |= {} if messages is None else {"messages": list(messages)}
+        first = empty_checkpoint()
+        first["channel_values"], first["channel_versions"] = values, dict.fromkeys(values, 1)
+        self._keep({"configurable": {}}, first, {"source": "loop", "step": -1, "parents": {}})
+
+    @property
+    def state(self) -> dict[str, Any]:
+        return self._latest[""].checkpoint["channel_values"]
+
+    def has_unsaved_state(self) -> bool:
+        """Whether a step that did not end has changed more than the messages."""
+        writes = self._writes.get(self._latest[""].checkpoint["id"], {}).values()
+        return any(channel in self._keys and channel != "messages" for _, channel, _ in writes)
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        if (found := self._latest.get(config["configurable"].get("checkpoint_ns", ""))) is None:
+            return None
+        writes = list(self._writes.get(found.checkpoint["id"], {}).values())
+        config = {"configurable": config["configurable"] | found.config["configurable"]}
+        return found._replace(config=config, checkpoint=copy_checkpoint(found.checkpoint), pending_writes=writes)
+
+    def put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        if not config["configurable"].get("checkpoint_ns"):
+            self.save({key: value for key, value in checkpoint["channel_values"].items() if key in new_versions})
+        return self._keep(config, checkpoint, metadata)
+
+    def put_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        """A result is stored as soon as its call ends, though other calls of its step may still be running."""
+        kept = self._writes.setdefault(config["configurable"]["checkpoint_id"], {})
+        for index, (channel, value) in enumerate(writes):
+            kept[task_id, WRITES_IDX_MAP.get(channel, index)] = task_id, channel, value
+            if channel == "messages" and self._has_messages and not config["configurable"].get("checkpoint_ns"):
+                self._save_early(value if isinstance(value, list) else [value])
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return self.get_tuple(config)
+
+    async def aput(self, *args: Any, **more: Any) -> RunnableConfig:
+        return self.put(*args, **more)
+
+    async def aput_writes(self, *args: Any, **more: Any) -> None:
+        self.put_writes(*args, **more)
+
+    def save(self, state: dict[str, Any]) -> None:
+        for key, value in state.items():
+            if key == "messages" and self._has_messages:
+                self._save_messages(value)
+            elif key in self._keys:
+                _set(self._conversation, _STATE + key, value, f"The state's '{key}'")
+
+    def _save_early(self, written: list[Any]) -> None:
+        """Results, unless their call is new too. Also what is written again, as it may have been changed in place."""
+        messages = [each for each in written if isinstance(each, BaseMessage) and not isinstance(each, RemoveMessage)]
+        only_results = all(is_result(each) or self._conversation.has(each) for each in messages)
+        for message in messages:
+            if only_results or self._conversation.has(message):
+                self._record(message)
+
+    def _save_messages(self, now: list[Any]) -> None:
+        before, self._seen = self._seen, list(now)
+        has_grown = now[: len(before)] == before  # quick, as Python compares identities first
+        unchanged = set() if has_grown else set(map(id, before))
+        messages = convert_to_messages(now[len(before) :] if has_grown else now)
+        for message in messages:
+            if id(message) not in unchanged:
+                self._record(message)
+        if not has_grown:
+            self._conversation.set_current(messages)
+
+    def _keep(self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata) -> RunnableConfig:
+        given = config["configurable"]
+        place = {"checkpoint_ns": given.get("checkpoint_ns", ""), "checkpoint_id": checkpoint["id"]}
+        self._writes.pop(given.get("checkpoint_id", ""), None)
+        self._latest[place["checkpoint_ns"]] = CheckpointTuple({"configurable": place}, checkpoint, metadata)
+        return {"configurable": {"thread_id": given.get("thread_id"), **place}}
+
+
+class ConversationStore(InMemoryStore):
+    def __init__(self, conversation: Conversation) -> None:
+        super().__init__()
+        self._conversation = conversation
+        items = ((json.loads(key), value) for key, value in conversation.values(_STORE).items())
+        super().batch([PutOp(tuple(path[:-1]), path[-1], value) for path, value in items])
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        for op in (ops := list(ops)):
+            if isinstance(op, PutOp):
+                key = _STORE + json.dumps([*op.namespace, op.key])
+                _set(self._conversation, key, op.value, f"The store's '{op.key}'")
+        return super().batch(ops)
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        return self.batch(ops)
+
+
+def _set(conversation: Conversation, key: str, value: Any, name: str) -> None:
+    try:
+        conversation.set_value(key, value)
+    except TypeError as error:
+        raise AgentError(
+            f"{name} cannot be stored: {error}. Use plain values, dataclasses or pydantic models."
+        ) from None
