@@ -159,6 +159,7 @@ class Observation(Event):
     printed: str = ""  # repeats, whole, what came as `Output`
     location: str = ""  # of an exception: "file:line in function", then that line of source on a second line
     display: Display | None = None
+    summary: str = ""  # one line that can stand for `text`, such as "Read 580 lines"
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@
 | AI | response_metadata | fault | Why the whole reply is unusable, in words for the model |
 | AI | response_metadata | unrequested | By id, the calls that the user may not have asked for, each with a reason |
 | AI | response_metadata | cost | In US dollars, where the price is known |
-| Tool | response_metadata | seconds, printed, location, display | As in `events.Observation` |
+| Tool | response_metadata | seconds, printed, location, display, summary | As in `events.Observation` |
 | Tool | response_metadata | stopped | True if it was refused or interrupted, so that the text is not the tool's |
 | Tool | response_metadata | invalid | True if the call was cut off or malformed, and so never ran |
 | Tool | response_metadata | answer | True if its call was no tool's, but a graph's way to give a structured answer |

@@ -35,10 +35,11 @@ class Refused(ToolError):
 
 @dataclass(frozen=True)
 class Result:
-    """`text` is what the model gets, and `display` what the user sees."""
+    """`text` is what the model gets. The user sees `display` and the one-line `summary`, if there is either."""
 
     text: str
     display: Display | None = None
+    summary: str = ""
 
 
 @dataclass(frozen=True)

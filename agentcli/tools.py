@@ -58,10 +58,15 @@ class Tool(BaseTool):
 
     async def _arun(self, /, **args: Any) -> tuple[Any, Any]:
         value = await self.function(args)
-        return (value.text, value.display) if isinstance(value, Result) else (value, None)
+        return (value.text, artifact_of(value)) if isinstance(value, Result) else (value, None)
 
     def _run(self, /, **args: Any) -> tuple[Any, Any]:
         return run_sync(self._arun(**args))
+
+
+def artifact_of(result: Result) -> Result | Display | None:
+    """What the user is shown, as it travels in a `ToolMessage`."""
+    return Result("", result.display, result.summary) if result.summary else result.display
 
 
 def make_tool(

@@ -22,6 +22,7 @@ from agentcli.middleware.base import Middleware, ModelHandler, ToolHandler, Tool
 from agentcli.middleware.host import HOST, CallHost
 from agentcli.middleware.long_results import PAGER
 from agentcli.middleware.turn import TURN, Turn
+from agentcli.plugin import Result
 from agentcli.plugins.failures import failure
 from agentcli.tools import injected_of, traits_of
 
@@ -127,6 +128,8 @@ def _messages_in(result: Any) -> Iterator[ToolMessage]:
 
 def _complete(message: ToolMessage, host: CallHost) -> None:
     """Keys are masked here too, so that none reaches a checkpointer of the user's own."""
+    if isinstance(message.artifact, Result):
+        host.metadata["summary"], message.artifact = message.artifact.summary, message.artifact.display
     if isinstance(message.artifact, Display):
         host.metadata["display"], message.artifact = display_to_json(message.artifact), None
     if edited := host.metadata.pop("edited", None):

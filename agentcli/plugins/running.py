@@ -63,7 +63,8 @@ async def _gathered(values: AsyncIterator[Any]) -> list[Any]:
 def _content(value: Any, keep: bool) -> tuple[Any, Any]:
     """With `keep`, a value stays as it is, as LangChain leaves it for a program."""
     if isinstance(value, Result):
-        return as_text(value.text), plain_display(value.display)
+        display = plain_display(value.display)
+        return as_text(value.text), Result("", display, as_text(value.summary)) if value.summary else display
     items = value if isinstance(value, list) and value else [value]
     if all(is_a(each, "langchain_core.messages.tool", "ToolOutputMixin") for each in items):  # messages and commands
         if isinstance(getattr(value, "artifact", None), Display):

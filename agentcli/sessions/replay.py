@@ -51,5 +51,5 @@ def observation(result: ToolMessage, numbers: Numbers, name: str = "") -> Observ
     text = "\n".join(filter(None, [text_of(result), *("[image]" for _ in images_of(result))]))
     return Observation(
         call_id, text, result.status != "error", name or result.name or "", numbers.get(call_id, 0),
-        more.get("seconds", 0.0), more.get("printed", ""), more.get("location", ""), display,
+        more.get("seconds", 0.0), more.get("printed", ""), more.get("location", ""), display, more.get("summary", ""),
     )  # fmt: skip

@@ -44,7 +44,7 @@ def _apply(change: _Change, ctx: Context, text: str) -> Result:
         raise ToolError("Cancelled before anything was written.")
     ctx.save(change.file, change.data)
     note_seen(change.file, change.data, ctx)
-    return Result(text, Diff(ctx.mask(change.diff.text)))
+    return Result(text, Diff(ctx.mask(change.diff.text)), summary=text)
 
 
 def _with_ends_of(before: str, text: str) -> str:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from agentcli.plugin import Context, ToolError, tool
+from agentcli.plugin import Context, Result, ToolError, tool
 
 from .content import load, text_to_show, with_plain_ends
 from .walking import Walk
@@ -22,14 +22,14 @@ _SECONDS_A_FILE = 3.0
 
 
 @tool(changes=False, reads=("path",))
-def list_files(ctx: Context, path: str = ".", glob: str = "") -> str:
+def list_files(ctx: Context, path: str = ".", glob: str = "") -> Result:
     """List the files under a folder, without those that git ignores. `glob` is like *.py."""
     walk = Walk(path, glob, ctx)
     return walk.report((walk.name(each) + "/" * os.path.isdir(each) for each in walk.paths()), "No files.")
 
 
 @tool(changes=False, reads=("path",))
-def search_files(ctx: Context, pattern: str, path: str = ".", glob: str = "") -> str:
+def search_files(ctx: Context, pattern: str, path: str = ".", glob: str = "") -> Result:
     """Find the lines that match a regular expression, in the files under a folder. (?i) ignores case."""
     import regex  # unlike re, it can be given a time limit
 

@@ -1,12 +1,12 @@
 """Reads a file a page at a time."""
 
-from agentcli.plugin import Context, ToolError, tool
+from agentcli.plugin import Context, Result, ToolError, tool
 
 from .content import load, note_seen, text_to_show, with_plain_ends
 
 
 @tool(changes=False, reads=("path",))
-def read_file(ctx: Context, path: str, line: int = 1, count: int = 0, column: int = 1) -> str:
+def read_file(ctx: Context, path: str, line: int = 1, count: int = 0, column: int = 1) -> Result | str:
     """Read a text file, or `count` lines of it from `line`. A long file comes in pages."""
     file = ctx.path(path)
     data = load(file, ctx)
@@ -15,9 +15,16 @@ def read_file(ctx: Context, path: str, line: int = 1, count: int = 0, column: in
     note_seen(file, data, ctx)
     page = _page(ctx, path, text, line, count, column)
     if ctx.for_model:
-        return "\n".join([page, *(f"[{warning}]" for warning in warnings)])
+        return Result("\n".join([page, *(f"[{each}]" for each in warnings)]), summary=_summary(text, page, warnings))
     ctx.write("".join(warnings))
     return page
+
+
+def _summary(text: str, page: str, warnings: list[str]) -> str:
+    total = text.count("\n") + (text[-1:] not in "\n")
+    shown = page.count("\n") + (page[-1:] not in "\n]")  # a note on what follows is no line of the file
+    part = f"{max(shown, 1):,} of " if shown < total else ""
+    return ". ".join([f"Read {part}{total:,} line{'s' * (total != 1)}", *warnings])
 
 
 def _page(ctx: Context, path: str, text: str, line: int, count: int, column: int) -> str:

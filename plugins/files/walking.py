@@ -10,7 +10,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agentcli.plugin import Context, ToolError
+from agentcli.plugin import Context, Result, ToolError
 
 from .content import load, text_of
 
@@ -65,9 +65,9 @@ class Walk:
                 if wanted:
                     yield path
 
-    def report(self, lines: Iterator[str], nothing: str) -> str:
+    def report(self, lines: Iterator[str], nothing: str) -> Result:
         if not self.ctx.for_model:
-            return self._whole(lines)
+            return Result(self._whole(lines))
         kept, room = [], self.ctx.config["page_characters"]
         for line in lines:
             if (room := room - len(line) - 1) < 0:
@@ -76,7 +76,8 @@ class Walk:
             kept.append(line)
         if self.withheld:
             self.notes.append(_WITHHELD.format(self.withheld))
-        return "\n".join([*(kept or [nothing]), *(f"[{note}]" for note in self.notes[:20])])
+        summary = " ".join([f"Found {len(kept):,}.", *self.notes[:1]]) if len(kept) > 3 else ""
+        return Result("\n".join([*(kept or [nothing]), *(f"[{note}]" for note in self.notes[:20])]), summary=summary)
 
     def _whole(self, lines: Iterator[str]) -> str:
         text = "\n".join(lines)

@@ -141,3 +141,11 @@ def test_a_search_is_bounded(here, tools):
     assert len(result) < 500 and "There is more" in result
     assert "no regular expression" in tools("search_files", pattern="f(").text
     assert "too large" in tools("search_files", pattern="(a{9999}){9999}").text
+
+
+def test_the_user_gets_one_line_for_a_read_or_a_listing(here, tools):
+    for name, lines in {"one": 1, "few": 3, "many": 900, "none": 0}.items():
+        here.write(name, "a line\n" * lines)
+    summaries = [tools("read_file", path=name).summary for name in ("one", "few", "many", "none")]
+    assert summaries == ["Read 1 line", "Read 3 lines", "Read 57 of 900 lines", "Read 0 lines"]
+    assert tools("list_files", glob="[ofmn]*").summary == "Found 4."

@@ -16,7 +16,7 @@ from typing import Any
 
 from agentcli import shutdown
 from agentcli.events import Display, Json
-from agentcli.plugin import Context, ToolError
+from agentcli.plugin import Context, Result, ToolError
 from agentcli.plugins import capture, failures, threads
 from agentcli.plugins.importing import Imported, forget_outside_modules, import_unit
 from agentcli.plugins.namespace import Namespace
@@ -142,4 +142,5 @@ class Server:
             content, artifact = content.content, content.artifact
         if not all(isinstance(each, str | dict) for each in (content if isinstance(content, list) else [content])):
             raise limits.refusal(agent.call.tool, "a Command")
-        return content, artifact if isinstance(artifact, Display | None) else json.loads(as_text([artifact]))[0]
+        is_ours = isinstance(artifact, Result | Display | None)
+        return content, artifact if is_ours else json.loads(as_text([artifact]))[0]
