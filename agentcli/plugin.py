@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
+from agentcli import tables
 from agentcli.events import Chart, Checklist, Code, Diff, Display, Table
 from agentcli.processes import end_tree, supervised
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Chart", "Checklist", "Code", "Context", "Diff", "Display", "Excerpt", "Findings", "Refused", "Result", "Table",
-    "ToolError", "agent", "decode", "encode_like", "end_tree", "http_client", "supervised", "tool",
+    "ToolError", "agent", "decode", "encode_like", "end_tree", "http_client", "supervised", "tables", "tool",
 ]  # fmt: skip
 
 Function = TypeVar("Function", bound=Callable[..., Any])

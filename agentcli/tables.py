@@ -140,7 +140,7 @@ def _xlsx_bytes(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
                     continue
                 if isinstance(value, bool):
                     failed = sheet.write_boolean(number, at, value)
-                elif isinstance(value, int | float | Decimal) and math.isfinite(value) and abs(value) < 10**15:
+                elif isinstance(value, int | float | Decimal) and math.isfinite(value) and abs(float(value)) < 1e15:
                     failed = sheet.write_number(number, at, value)
                 elif type(value) in formats and getattr(value, "year", 1900) >= 1900:
                     failed = sheet.write_datetime(number, at, value, formats[type(value)])
@@ -257,7 +257,9 @@ def _workbook_errors(path: Path) -> Iterator[None]:
     except ImportError:
         raise TableError(f"Reading {path.name} needs the data extra. Install it, or save the file as CSV.") from None
     except Exception as error:  # each library has errors of its own, and lets those of zip, zlib and XML through
-        raise TableError(f"Cannot read {path.name} as a workbook: {error}. Save it as .xlsx with no password.") from None
+        raise TableError(
+            f"Cannot read {path.name} as a workbook: {error}. Save it as .xlsx with no password."
+        ) from None
 
 
 def _check_extent(name: str, last: Position, filled: int) -> None:
@@ -284,7 +286,9 @@ def _zipped_sheets(path: Path) -> dict[str, Callable[[], Sheet]]:
             tables = fromstring(archive.read("content.xml")).iterfind(".//{*}table")
             return {_attributes(table)["name"]: partial(_ods_sheet, table) for table in tables}
         book = fromstring(archive.read("xl/workbook.xml"))
-        parts = {each.get("Id"): each.attrib["Target"] for each in fromstring(archive.read("xl/_rels/workbook.xml.rels"))}
+        parts = {
+            each.get("Id"): each.attrib["Target"] for each in fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        }
     sheets = sorted(map(_attributes, book.iterfind(".//{*}sheet")), key=lambda each: "idden" in each.get("state", ""))
     is_stale = any(each.get("fullCalcOnLoad") in ("1", "true") for each in book.iterfind("{*}calcPr"))
     return {
@@ -316,7 +320,9 @@ def _xlsx_sheet(path: Path, name: str, part: str, is_stale: bool) -> Sheet:
     ]
     notable = {b"%d" % number: each for number, each in enumerate(formats) if any(each)}
     sheet, styled, columns, bottom, filled = Sheet([]), {}, dict[bytes, int](), 0, 0
-    cell = rb'[<:]c(?=[^>]*? r="([A-Z]+)(\d+)")(?=[^>]*? s="(\d+)"|)[^>]*+(?<!/)>\s*+(?!</)(?:<(?:\w+:)?f\b[^>]*>([^<]*))?'
+    cell = (
+        rb'[<:]c(?=[^>]*? r="([A-Z]+)(\d+)")(?=[^>]*? s="(\d+)"|)[^>]*+(?<!/)>\s*+(?!</)(?:<(?:\w+:)?f\b[^>]*>([^<]*))?'
+    )
     for found in re.finditer(cell, xml):
         letters, number, style, formula = found.groups()
         if letters not in columns:
@@ -442,7 +448,9 @@ def _html_sheets(path: Path, warn: Warn) -> dict[str, Callable[[], Sheet]]:
 
     text = _whole_text(path, warn)
     if not re.search(r"<t[dh]\b", text, re.I):
-        raise TableError(f"{path.name} holds HTML or XML with no table. Open it in a spreadsheet, and save it as .xlsx.")
+        raise TableError(
+            f"{path.name} holds HTML or XML with no table. Open it in a spreadsheet, and save it as .xlsx."
+        )
     Parser().feed(text)
     sheet.rows = _grid(path.name, cells)
     return {"data": lambda: sheet}
