@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Chart", "Checklist", "Code", "Context", "Diff", "Display", "Excerpt", "Findings", "Refused", "Result", "Table",
-    "ToolError", "agent", "decode", "encode_like", "end_tree", "http_client", "supervised", "tables", "tool",
+    "ToolError", "agent", "decode", "encode_like", "end_tree", "http_client", "is_binary_document",
+    "read_document", "supervised", "tables", "tool",
 ]  # fmt: skip
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -260,6 +261,32 @@ def decode(data: bytes, warn: Callable[[str], object] | None = None) -> str:
     if warn and decoded.warning:
         warn(decoded.warning)
     return decoded.text
+
+
+def is_binary_document(data: bytes, name: str = "") -> bool:
+    """Whether a file's bytes are a PDF or an Office file, which `read_document` reads and `decode` does not."""
+    from agentcli import documents
+
+    return documents.is_binary_document(data, name)
+
+
+def read_document(
+    data: bytes, name: str, warn: Callable[[str], object] | None = None, *, main_text: bool = False
+) -> str:
+    """A PDF, Office or HTML file as Markdown. `warn` is told what is unread or uncertain. Raises `ToolError`.
+
+    The ending of `name` tells HTML from text. `main_text` leaves out what surrounds a web page's content.
+    """
+    from agentcli import documents
+
+    try:
+        document = documents.read(data, name, main_text=main_text)
+    except documents.Unreadable as error:
+        raise ToolError(f"Cannot read {name}: {error}.") from None
+    if warn:
+        for note in document.notes:
+            warn(note)
+    return document.markdown()
 
 
 def encode_like(text: str, original: bytes) -> bytes:

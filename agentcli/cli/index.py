@@ -25,7 +25,7 @@ def index(
     keywords_only: Annotated[bool, typer.Option("--keywords-only", help="Make and use no embeddings.")] = False,
     forget: Annotated[bool, typer.Option("--forget", help="Drop DIR from the index. Its files stay.")] = False,
 ) -> None:
-    """Index Markdown, text, HTML, PDF and Word files for search_knowledge.
+    """Index PDF, Office, HTML, Markdown and text files for search_knowledge.
 
     Example: agentcli index docs
     """
@@ -92,6 +92,8 @@ def _summarise(stored: "Index", root: "Root", report: "Report") -> None:
     out, err = streams.claim()
     for path, reason in report.skipped:
         print(one_line(f"Skipped {_shown(path)}: {reason}."), file=err, flush=True)
+    for path, note in report.notes:
+        print(one_line(f"{_shown(path)}: {note}"), file=err, flush=True)
     if others := report.other_kinds:
         kinds = ", ".join(f"{ending} ({count})" for ending, count in others.most_common(8))
         print(
@@ -101,7 +103,7 @@ def _summarise(stored: "Index", root: "Root", report: "Report") -> None:
     counts = report.counts + type(report.counts)(skipped=len(report.skipped))
     changes = ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
     size = f"{files:,} file{'s' * (files != 1)}, {passages:,} passage{'s' * (passages != 1)}"
-    found = f"{size} ({changes})" if changes else "no Markdown, text, HTML, PDF or Word files"
+    found = f"{size} ({changes})" if changes else "no PDF, Office, HTML, Markdown or text files"
     print(one_line(f"{_shown(root.path)}: {found}"), file=out, flush=True)
 
 

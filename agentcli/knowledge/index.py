@@ -7,7 +7,7 @@ editing one section of a long file embeds only that section again.
 import hashlib
 import os
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +31,9 @@ CREATE INDEX passages_by_file ON passages (file, digest);
 CREATE VIRTUAL TABLE words USING fts5(terms, tokenize = 'porter unicode61 remove_diacritics 2');
 CREATE TABLE vectors (model TEXT NOT NULL, digest BLOB NOT NULL, vector BLOB NOT NULL, UNIQUE (model, digest));
 """
+# Made when first needed, so that the file stays in format 1. The digest is that of a file.
+_NOTES = "CREATE TABLE IF NOT EXISTS notes (digest BLOB NOT NULL, text TEXT NOT NULL, UNIQUE (digest, text))"
+_HAS_NOTES = "SELECT 1 FROM sqlite_master WHERE name = 'notes'"
 _FORMAT = Format(int.from_bytes(b"agck"), 1, _SCHEMA, "Delete it, and run `agentcli index` on each folder again.")
 
 
@@ -103,6 +106,26 @@ class Index:
         rows = self.database.rows("SELECT id, stamp, digest FROM files WHERE path = ?", [os.fsencode(path)])
         return File(*rows[0]) if rows else None
 
+    def files(self, root: Root) -> dict[str, File]:
+        """By path."""
+        query = "SELECT path, id, stamp, digest FROM files JOIN members ON file = id WHERE root = ?"
+        return {os.fsdecode(name): File(*rest) for name, *rest in self.database.rows(query, [root.id])}
+
+    def notes(self) -> dict[Path, list[str]]:
+        """What the reader said of each file."""
+        found: dict[Path, list[str]] = {}
+        if self.database.rows(_HAS_NOTES):
+            for name, text in self.database.rows("SELECT path, text FROM files JOIN notes USING (digest)"):
+                found.setdefault(_path(name), []).append(text)
+        return found
+
+    def put_notes(self, digest: bytes, notes: Sequence[str]) -> None:
+        if notes or self.database.rows(_HAS_NOTES):
+            with self.database.transaction() as connection:
+                connection.execute(_NOTES)
+                connection.execute("DELETE FROM notes WHERE digest = ?", [digest])
+                connection.executemany("INSERT INTO notes VALUES (?, ?)", [(digest, note) for note in notes])
+
     def put(self, path: Path, stamp: str, digest: bytes, passages: list[Passage] | None, root: Root | None) -> int:
         """Stores a file, whole or not at all. With `passages` None, it keeps those that it has."""
         terms = [keywords.indexed(passage.content) for passage in passages or ()]
@@ -135,6 +158,8 @@ class Index:
                 _clear(connection, file)
                 connection.execute("DELETE FROM files WHERE id = ?", [file])
             connection.execute("DELETE FROM vectors WHERE digest NOT IN (SELECT digest FROM passages)")
+            if connection.execute(_HAS_NOTES).fetchone():
+                connection.execute("DELETE FROM notes WHERE digest NOT IN (SELECT digest FROM files)")
         return len(before - now)
 
     def close(self) -> None:

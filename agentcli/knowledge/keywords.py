@@ -13,6 +13,7 @@ _FILLER = re.compile(  # of a question. In capitals or in a code, as in IT or A-
     r"(?<![\w-])(?![A-Z]{2})(?i:a|an|the|of|to|in|on|at|for|by|with|and|or|is|are|was|were|be|do|does|did|can|i|my|we"
     r"|our|you|it|s|this|that|there|what|which|who|when|where|why|how)(?![\w-])|请问|什么|怎么样?|如何|多少|哪些|[的了吗呢]"
 )
+_SUPERSCRIPT = re.compile("(?<=[0-9])[⁰¹²³⁴-⁹₀-₉]+|[⁰¹²³⁴-⁹₀-₉]+(?=[0-9])")
 _MOST_TERMS = 100
 _MOST_POSTINGS = 60_000  # ranking costs time for each, and the commonest terms hardly change the order
 
@@ -65,4 +66,5 @@ def _pairs(run: str) -> list[str]:
 
 def _plain(text: str) -> str:
     """Also folds full-width letters, and the ligatures and radicals that PDFs hold."""
+    text = _SUPERSCRIPT.sub(r" \g<0> ", text)  # or 500¹ would become 5001
     return unicodedata.normalize("NFKC", text).casefold().replace("\xad", "")

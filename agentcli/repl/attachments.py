@@ -1,8 +1,9 @@
-"""`@path` in a message attaches that text file or image, once the gate has let it through. A message may quote a
-stranger's text, so an @path is no proof that the user wants the file sent."""
+"""`@path` in a message attaches that text file, document or image, once the gate has let it through. A message may
+quote a stranger's text, so an @path is no proof that the user wants the file sent."""
 
 from __future__ import annotations
 
+import asyncio
 import base64
 import os
 import re
@@ -13,14 +14,14 @@ from typing import TYPE_CHECKING, Any
 
 from agentcli.errors import UsageError
 from agentcli.events import Done, Event, Failure, Notice
-from agentcli.plugin import resolve_path
-from agentcli.text import read_text
+from agentcli.plugin import ToolError, decode, is_binary_document, read_document, resolve_path
 
 if TYPE_CHECKING:
     from agentcli.agent.agent import Agent
 
 LARGEST_TEXT = 1_000_000  # bytes
 LARGEST_IMAGE = 10_000_000
+_LARGEST_DOCUMENT = 50_000_000
 _MOST_WORDS = 6  # in a path that has spaces and no quotes
 
 # Not after a letter of an e-mail address, but Chinese needs no space before it.
@@ -43,9 +44,12 @@ async def with_attachments(
     async def attach(turn: Any) -> None:
         nonlocal attached
         allowed = [path for name in names if (path := await agent.gate.check_attachment(name, turn.emit))]
-        attached = read_files(allowed, folder)
+        notes: list[str] = []
+        attached = await asyncio.to_thread(read_files, allowed, folder, notes.append)
         for name in allowed:  # a warning shows even with --quiet
             turn.emit(Notice(f"Attached {name}", warning=not agent.gate.may_read(resolve_path(folder, name))))
+        for note in notes:
+            turn.emit(Notice(note, warning=True))
 
     if names := mentioned(typed, folder):
         failed = False
@@ -61,30 +65,47 @@ async def with_attachments(
             yield event
 
 
-def read_files(names: Iterable[str], folder: Path) -> tuple[str, list[str]]:
+def read_files(
+    names: Iterable[str], folder: Path, warn: Callable[[str], object] | None = None
+) -> tuple[str, list[str]]:
     """The text to add to the message, and the images as data URLs."""
     parts, images = [""], []
     for name in names:
         path = resolve_path(folder, name)
         try:
-            size = path.stat().st_size
             with path.open("rb") as file:
-                start = file.read(12)
-                kind = next((kind for magic, kind in _IMAGES.items() if re.match(magic, start)), None)
-                if size > (limit := LARGEST_IMAGE if kind else LARGEST_TEXT):
-                    remedy = "Scale it down." if kind else "Leave out the @, and a tool can read it in parts."
-                    raise UsageError(f"{name} is over the {limit // 10**6} MB that can be attached. {remedy}")
-                if kind:
-                    images.append(f"data:image/{kind};base64,{base64.b64encode(start + file.read()).decode()}")
-                    continue
+                data = file.read(_LARGEST_DOCUMENT + 1)
         except OSError as error:
             raise UsageError(f"Cannot read {name}: {error.strerror}.") from None
-        try:
-            parts.append(f'<file path="{name}">\n{read_text(path).rstrip()}\n</file>')
-        except UsageError:
-            remedy = "Leave out the @, and a tool may be able to read it."
-            raise UsageError(f"{name} is neither text nor a PNG, JPEG, GIF or WebP image. {remedy}") from None
+        if kind := next((kind for magic, kind in _IMAGES.items() if re.match(magic, data)), None):
+            _check_size(name, data, LARGEST_IMAGE, "Scale it down.")
+            images.append(f"data:image/{kind};base64,{base64.b64encode(data).decode()}")
+            continue
+        notes: list[str] = []
+        text = _text(name, data, notes.append)
+        parts.append("\n".join([f'<file path="{name}">\n{text}\n</file>', *(f"[{note}]" for note in notes)]))
+        if warn and notes:
+            warn(f"{name}: {' '.join(notes)}")
     return "\n\n".join(parts), images
+
+
+def _text(name: str, data: bytes, warn: Callable[[str], object]) -> str:
+    is_document, in_parts = is_binary_document(data, name), "Leave out the @, and a tool can read it in parts."
+    _check_size(name, data, _LARGEST_DOCUMENT if is_document else LARGEST_TEXT, in_parts)
+    try:
+        text = read_document(data, name, warn) if is_document else decode(data, warn)
+    except ToolError as error:
+        kinds = "text, a PDF or Office file, nor a PNG, JPEG, GIF or WebP image"
+        other = f"{name} is neither {kinds}. Leave out the @, and a tool may be able to read it."
+        raise UsageError(str(error) if is_document else other) from None
+    if is_document:
+        _check_size(f"The text of {name}", text.encode(), LARGEST_TEXT, in_parts)
+    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip()
+
+
+def _check_size(name: str, data: bytes, limit: int, remedy: str) -> None:
+    if len(data) > limit:
+        raise UsageError(f"{name} is over the {limit // 10**6} MB that can be attached. {remedy}")
 
 
 def mentioned(text: str, folder: Path) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from agentcli.plugin import Context, ToolError, decode
+from agentcli.plugin import Context, ToolError, decode, read_document
 
 
 def load(path: Path, ctx: Context) -> bytes:
@@ -69,6 +69,17 @@ def text_to_show(path: Path, data: bytes, warn: Callable[[str], object] | None =
         if b"\0" in data or (text := data.decode("utf-8", "replace")).count("\ufffd") > max(2, len(text) // 100):
             raise
         return text
+
+
+def document_text(path: Path, data: bytes, ctx: Context, warnings: list[str]) -> str:
+    """The last document is kept, so that it is not read again for each page."""
+    digest = hashlib.sha256(data).digest()
+    last: tuple[bytes, str, list[str]] = ctx.state.get("files.document", (b"", "", []))
+    if last[0] != digest:
+        notes: list[str] = []
+        last = ctx.state["files.document"] = digest, read_document(data, path.name, notes.append), notes
+    warnings += last[2]
+    return last[1] and last[1] + "\n"
 
 
 def with_plain_ends(text: str) -> str:

@@ -1,22 +1,24 @@
 """Reads a file a page at a time."""
 
-from agentcli.plugin import Context, Result, ToolError, tool
+from agentcli.plugin import Context, Result, ToolError, is_binary_document, tool
 
-from .content import load, note_seen, text_to_show, with_plain_ends
+from .content import document_text, load, note_seen, text_to_show, with_plain_ends
 
 
 @tool(changes=False, reads=("path",))
 def read_file(ctx: Context, path: str, line: int = 1, count: int = 0, column: int = 1) -> Result | str:
-    """Read a text file, or `count` lines of it from `line`. A long file comes in pages."""
+    """Read a text, PDF or Office file, or `count` lines of it from `line`. A long file comes in pages."""
     file = ctx.path(path)
     data = load(file, ctx)
     warnings: list[str] = []
-    text = ctx.mask(with_plain_ends(text_to_show(file, data, warnings.append)))
+    is_document = is_binary_document(data, file.name)
+    text = document_text(file, data, ctx, warnings) if is_document else text_to_show(file, data, warnings.append)
+    text = ctx.mask(with_plain_ends(text))
     note_seen(file, data, ctx)
     page = _page(ctx, path, text, line, count, column)
     if ctx.for_model:
         return Result("\n".join([page, *(f"[{each}]" for each in warnings)]), summary=_summary(text, page, warnings))
-    ctx.write("".join(warnings))
+    ctx.write(" ".join(warnings))
     return page
 
 

@@ -23,7 +23,7 @@ def wikipedia(query: str, ctx: Context, language: str = "") -> str:
     return _search.wikipedia(ctx, query, language)
 
 
-@tool(changes=False, needs=("trafilatura",), extra="web")
+@tool(changes=False)
 def fetch_url(url: str, ctx: Context) -> str:
-    """Read the main text of a web page. Give the URL exactly as you saw it."""
+    """Read the main text of a web page or PDF. Give the URL exactly as you saw it."""
     return _pages.read(ctx, url)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
-from agentcli.plugin import Code, Context, ToolError, decode
+from agentcli.plugin import Code, Context, ToolError, decode, is_binary_document, read_document
 
 from . import _addresses, _http
 
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     import httpx2
 
 _MOST_REDIRECTS = 8
-_MOST_ELEMENTS = 100_000  # extraction cannot be interrupted, and its cost grows with these
 _TEXT_TYPES = ("text/", "html", "xml", "json", "javascript", "yaml", "toml")
 
 
@@ -102,28 +101,19 @@ def _get(ctx: Context, url: httpx2.URL, allowed: set[str]) -> _http.Reply:
 
 def _main_text(response: httpx2.Response, body: bytes) -> str:
     kind = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
-    if kind and not any(word in kind for word in _TEXT_TYPES):
-        raise ToolError(f"That is a file of type {kind}, not a page of text.")
-    text = None
-    if charset := response.charset_encoding:
+    name, is_document = response.url.path.rpartition("/")[2], is_binary_document(body, response.url.path)
+    if kind and not is_document and not any(word in kind for word in _TEXT_TYPES):
+        raise ToolError(f"That is a file of type {kind}, not a page of text or a document.")
+    if not is_document and (charset := response.charset_encoding):
         with suppress(LookupError, UnicodeError):  # pages that say GB2312 are written in its superset
-            text = body.decode("gb18030" if charset.lower() in ("gb2312", "gbk") else charset)
-    if "html" in kind or (not kind and body.lstrip().startswith(b"<")):
-        text = _extract(body if text is None else text)
-    elif text is None:
-        text = decode(body)
+            body = body.decode("gb18030" if charset.lower() in ("gb2312", "gbk") else charset).encode()
+    notes: list[str] = []
+    if is_document:
+        text = read_document(body, name or "the file", notes.append)
+    elif "html" in kind or (not kind and body.lstrip().startswith(b"<")):
+        text = read_document(body, "page.html", notes.append, main_text=True)
+    else:
+        text = decode(body, notes.append)
     if not text.strip():
         raise ToolError("The page has no readable text. It may need JavaScript. Try another source.")
-    return text.strip()
-
-
-def _extract(html: str | bytes) -> str:
-    import trafilatura
-
-    if (tree := trafilatura.load_html(html)) is None:
-        return ""
-    if int(tree.xpath("count(//*)")) > _MOST_ELEMENTS:
-        raise ToolError(f"The page has over {_MOST_ELEMENTS:,} elements, which is too many to read.")
-    title = " ".join((tree.findtext(".//title") or "").split())
-    text = trafilatura.extract(tree, output_format="markdown", include_comments=False)
-    return f"Title: {title}\n\n{text}" if text and title else text or ""
+    return "".join(f"[{note}]\n" for note in notes) + text.strip()  # first, since a long result is cut

@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 
@@ -29,7 +30,9 @@ def test_a_folder_of_every_kind_from_indexing_to_forgetting(cli):
     assert (cli.home / "knowledge.db").stat().st_mode & 0o077 == 0
 
     cli.config(f'[approvals]\ndeny = ["read_file({docs}/private/**)"]')
-    cited = {line[4:].removeprefix(f"{docs}/") for line in search(cli, "zebra").splitlines() if line.startswith("[")}
+    result = search(cli, "zebra")
+    cited = {line.removeprefix(f"{docs}/") for line in re.findall(r"(?m)^\[\d\] (.*)", result)}
+    assert "broken.pdf: it is damaged" in result and "secrets.txt" not in result and "pay.md" not in result
     assert cited == {"手册.PDF, page 2", "plan.docx, Animals", "caf\ufffd.txt, line 1"}
     assert f"{docs}\t4\t5\tnone\tyes" in cli("index").stdout
     cli("index", "--forget", "../docs")

@@ -68,6 +68,15 @@ def test_only_new_text_is_embedded_and_an_open_chat_sees_it(here, server):
     assert open_library.search("salary", 1).excerpts[0].text == "工资"
 
 
+def test_a_file_that_was_added_or_renamed_is_found_by_meaning_too(here, server):
+    docs = here.write("docs/a.md", "年假").parent
+    here.write("docs/other.md", "其他")
+    index(docs, "embedder")
+    (docs / "a.md").rename(docs / "b.md")
+    here.write("docs/c.md", "工资")
+    assert (found("holiday", 1), found("salary", 1)) == (["b.md"], ["c.md"])
+
+
 def test_a_failed_run_keeps_its_work_and_keywords_answer_meanwhile(here, server):
     docs = here.write("docs/a.md", "".join(f"# {n}\nitem{n}\n" for n in range(25))).parent
     server.faults += [(429, {}), None, (401, {"error": f"bad key {KEY}"})]

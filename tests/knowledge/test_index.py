@@ -1,10 +1,14 @@
+import hashlib
 import os
 import shutil
 
 import pytest
 
+from agentcli.config.settings import load
 from agentcli.errors import AgentError
 from agentcli.knowledge.index import Index
+from agentcli.knowledge.passages import Passage
+from agentcli.knowledge.search import Library
 from support.documents import found, index, library
 from support.program import KEY
 
@@ -66,6 +70,42 @@ def test_a_search_never_quotes_what_a_file_no_longer_says(docs, here):
     assert found("form", within=open_library) == []
 
 
+def test_a_search_sees_files_that_were_added_renamed_or_changed(docs, here):
+    open_library = library()
+    assert found("zebra", within=open_library) == []
+    here.write("docs/inner/new.md", "A zebra costs 500¹.")
+    (docs / "seven.md").rename(docs / "eight.md")
+    (docs / "forms.md").write_text("A giraffe.")
+    for query, name in {"zebra": "new.md", "500": "new.md", "parts": "eight.md", "giraffe": "forms.md"}.items():
+        assert found(query, within=open_library) == [name]
+    assert +index(docs).counts == {"unchanged": 6}
+
+
+def test_a_search_neither_reads_nor_drops_nor_names_what_it_may_not_read(docs, here):
+    here.write("docs/private.md", "zebra")
+    here.write("docs/private.pdf", "damaged")
+    (docs / "leave.md").touch()
+    result = Library(load(), lambda path: path.stem not in ("private", "leave")).search("zebra annual", 5)
+    assert (result.excerpts, result.notes) == ([], [])
+    stored = Index.default()
+    assert {os.path.basename(path) for path in stored.files(stored.roots()[0])} == set(DOCUMENTS)
+
+
+def test_a_search_says_how_many_files_it_had_no_time_for(docs, here, monkeypatch):
+    monkeypatch.setattr("agentcli.knowledge.search._CATCH_UP_SECONDS", -1)
+    here.write("docs/new.md", "zebra")
+    assert "not read yet: 1." in library().search("zebra", 5).notes[0]
+
+
+def test_an_index_of_the_first_reader_opens_and_is_read_again(here):
+    path, stored = here.write("docs/a.html", "area 10<sup>3</sup>"), Index.default()
+    status, digest = path.stat(), hashlib.sha256(path.read_bytes()).digest()
+    stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    stored.put(path, stamp, digest, [Passage("", "a", "area 103")], stored.add_root(path.parent, "", here.folder))
+    assert [each.text for each in library().search("area", 5).excerpts] == ["area 10³"]
+    assert stored.database.rows("PRAGMA user_version") == [(1,)]
+
+
 def test_an_index_serves_only_its_own_folders(docs, here, monkeypatch, tmp_path):
     index(here.write("../notes/far.md", "annual report").resolve().parent)
     for folder, expected in {
@@ -93,6 +133,7 @@ def test_a_folder_that_is_gone_keeps_its_index(docs):
     shutil.move(docs, docs.with_name("unplugged"))
     with pytest.raises(AgentError, match="Cannot open the folder"):
         index(docs)
+    assert "Changes to docs were not read" in library().search("annual", 5).notes[0]
     shutil.move(docs.with_name("unplugged"), docs)
     assert +index(docs).counts == {"unchanged": 5}
 

@@ -8,6 +8,7 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from agentcli.events import Approval
 from support.data import built_in
+from support.documents import paragraph, pdf, word
 from support.model import call, echo
 from support.services import Reply, page
 from support.teams import events_of
@@ -43,6 +44,14 @@ def test_the_main_text_of_a_page(web, services):
     ]:
         services.routes["/report"] = reply
         assert chinese in fetch(bench, f"{services.url}/report")[0].text
+
+
+@pytest.mark.parametrize("kind", ["application/octet-stream", "text/html; charset=iso-8859-1"])
+def test_a_document_is_read_whatever_type_it_claims(web, services, kind):
+    bench = web()
+    for data in (pdf(SENTENCE), word(paragraph(SENTENCE))):
+        services.routes["/report"] = Reply(data, headers={"Content-Type": kind})
+        assert fetch(bench, f"{services.url}/report")[0].text.endswith(f"\n{SENTENCE}")
 
 
 def test_failures_and_limits(web, services):

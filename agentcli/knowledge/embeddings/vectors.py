@@ -14,6 +14,7 @@ from agentcli.knowledge.passages import Passage
 Embedder = Callable[[list[str]], Floats]
 
 _BATCH = 10  # the most that DashScope takes in one request
+_MISSING = " AND digest NOT IN (SELECT digest FROM vectors WHERE model = ?) GROUP BY digest ORDER BY id"
 _STORED = "<f2"  # half the size, and the same order of results
 
 
@@ -30,17 +31,24 @@ def open_embedder(settings: Settings, model: str, emit: Emit | None = None) -> E
 
 def embed_missing(index: Index, root: Root, settings: Settings, emit: Emit) -> None:
     """Each batch is stored as it comes, so the next run goes on where an interrupted one stopped."""
-    missing = " AND digest NOT IN (SELECT digest FROM vectors WHERE model = ?) GROUP BY digest ORDER BY id"
-    ids = [passage for (passage,) in index.database.rows(scope([root]) + missing, [root.model])]
-    if not ids:
-        return
-    embedder = open_embedder(settings, root.model, emit)
+    if ids := [passage for (passage,) in index.database.rows(scope([root]) + _MISSING, [root.model])]:
+        _embed(index, root.model, open_embedder(settings, root.model, emit), ids, emit)
+
+
+def embed_files(index: Index, model: str, embedder: Embedder, files: list[int], limit: int) -> None:
+    """Embeds up to `limit` new passages of these files."""
+    query = f"SELECT id FROM passages WHERE file IN (SELECT value FROM json_each(?)){_MISSING} LIMIT ?"
+    ids = [passage for (passage,) in index.database.rows(query, [str(files), model, limit])]
+    _embed(index, model, embedder, ids, lambda _: None)
+
+
+def _embed(index: Index, model: str, embedder: Embedder, ids: list[int], emit: Emit) -> None:
     for start in range(0, len(ids), _BATCH):
         emit(Progress("Embedding", start, len(ids)))
         batch = ", ".join(map(str, ids[start : start + _BATCH]))
         if rows := index.database.rows(f"SELECT digest, place, title, text FROM passages WHERE id IN ({batch})"):
             vectors = _unit(embedder([Passage(*row[1:]).content for row in rows])).astype(_STORED)
-            values = [(root.model, row[0], vector.tobytes()) for row, vector in zip(rows, vectors, strict=True)]
+            values = [(model, row[0], vector.tobytes()) for row, vector in zip(rows, vectors, strict=True)]
             with index.database.transaction() as connection:
                 connection.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", values)
     emit(Progress("Embedding", len(ids), len(ids)))
