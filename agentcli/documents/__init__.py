@@ -48,6 +48,8 @@ def read(data: bytes, name: str, *, main_text: bool = False, most_scans: int | N
         return text.read_markdown(data) if ending in _MARKDOWN else text.read_text(data)
     except Unreadable:
         raise
+    except ImportError as error:
+        raise Unreadable(f"a library is missing or broken ({error}); install agentcli again") from None
     except Exception as error:  # a parser can fail in any way
         raise Unreadable(f"it is damaged ({type(error).__name__}: {error})") from None
 

@@ -1,4 +1,5 @@
 import random
+import sys
 
 import pytest
 
@@ -122,3 +123,9 @@ def test_each_passage_of_a_long_table_has_its_header_and_whole_rows(ending):
     found = read(ending, "\n".join([lines[0], "|---|---|", *lines[1:]]) if ending == ".md" else page)
     assert len(found) > 3 and all(text.startswith("| City | Limit |\n|---|---|\n") for _, text in found)
     assert [line for _, text in found for line in text.split("\n")[2:]] == lines[1:]
+
+
+def test_a_missing_library_is_not_blamed_on_the_file(monkeypatch):
+    monkeypatch.setitem(sys.modules, "agentcli.documents.office", None)
+    with pytest.raises(Unreadable, match="install agentcli again"):
+        read(".docx", word(paragraph("fine")))
