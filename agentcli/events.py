@@ -251,6 +251,7 @@ class Failure(Event):
 
     text: str
     exit_code: int = 1
+    kind: str | None = None  # such as "key" or "billing", where the cause is known
 
 
 @dataclass(frozen=True)

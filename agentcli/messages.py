@@ -15,6 +15,7 @@
 | AI | response_metadata | cost | In US dollars, where the price is known |
 | Tool | response_metadata | seconds, printed, location, display, summary | As in `events.Observation` |
 | Tool | response_metadata | stopped | True if it was refused or interrupted, so that the text is not the tool's |
+| Tool | response_metadata | interrupted | True if it was interrupted, and so may or may not have taken effect |
 | Tool | response_metadata | invalid | True if the call was cut off or malformed, and so never ran |
 | Tool | response_metadata | answer | True if its call was no tool's, but a graph's way to give a structured answer |
 | Tool | response_metadata | edited | True if the user changed the arguments. The text's first line says so |

@@ -3,21 +3,23 @@
 import os
 import stat
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 
-def save(path: Path, data: bytes, mode: int | None = None) -> None:
+def save(path: Path, data: bytes | Iterable[bytes], mode: int | None = None) -> None:
     """An existing file keeps its owner and, unless `mode` is given, its permissions. Missing folders are made.
 
     A file with other hard links is written in place, so that they get the new content too.
     """
+    pieces = [data] if isinstance(data, bytes) else data
     path.parent.mkdir(parents=True, exist_ok=True)
     before = path.stat() if path.exists() else None
     if mode is None and before:
         mode = stat.S_IMODE(before.st_mode)
     if before and before.st_nlink > 1 and stat.S_ISREG(before.st_mode):
-        _overwrite(path, data)
+        _overwrite(path, b"".join(pieces))
         if mode is not None and mode != stat.S_IMODE(before.st_mode):
             os.chmod(path, mode)
         return
@@ -27,7 +29,7 @@ def save(path: Path, data: bytes, mode: int | None = None) -> None:
         with open(
             draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o666 if mode is None else 0o600)
         ) as out:
-            out.write(data)
+            out.writelines(pieces)
             out.flush()
             os.fsync(out.fileno())
         if before and sys.platform != "win32":

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -88,3 +89,14 @@ def read_text(path: Path) -> str:
     if decoded is None:
         raise UsageError(f"{path} is not a text file. Save it as UTF-8.")
     return decoded.text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def lines_of(path: Path) -> Iterator[str]:
+    """As `read_text`, but a large UTF-8 file is never in memory whole."""
+    with path.open(encoding="utf_8_sig") as file:
+        try:
+            is_utf8 = not any("\0" in line for line in file)
+        except UnicodeDecodeError:
+            is_utf8 = False
+        file.seek(0)
+        yield from file if is_utf8 else read_text(path).split("\n")

@@ -140,12 +140,8 @@ class Agent:
         self, question: str, images: Sequence[str] = (), *, session: str | None = None, context: Any = None
     ) -> Events:
         """One turn's events, ending in `Done`. `images` are data URLs. `session` and `context` are for this turn."""
-        conversation: Conversation = self.session
-        if session is not None and session != self.session.name:
-            conversation = self._sessions.get(session) or self.store.open(session, self.settings.folder)
-            conversation = self._sessions.setdefault(session, conversation)
-        elif self._is_library and not (session or self.options.session):
-            conversation = Conversation()
+        stands_alone = self._is_library and not (session or self.options.session)
+        conversation = Conversation() if stands_alone else self.open_session(session)
         return self._converse(conversation, lambda: messages.question(question, images), context=context)
 
     def graph(self, checkpointer: Any = None, store: Any = None) -> Graph:
@@ -165,7 +161,7 @@ class Agent:
 
         if self.team.stand_in():
             raise UsageError(f"The agent {self.roster.name} has a graph of its own, or runs elsewhere.")
-        agent = run_sync(self.team.blueprint(Conversation(), self._schema))
+        agent = run_sync(self.team.blueprint(Conversation(), self.schema))
         return loop.build(agent, OutsideTurn(begin), checkpointer=checkpointer, store=store or InMemoryStore())
 
     def close(self) -> None:
@@ -205,8 +201,11 @@ class Agent:
 
     @functools.cached_property
     def team(self) -> Team:
+        from agentcli.agent import tracing
         from agentcli.agent.team import Team
 
+        if not self._is_library:
+            tracing.skip_threads()
         return Team(self.roster, self.catalog, self.models, self.gate, self._middleware)
 
     @property
@@ -260,9 +259,15 @@ class Agent:
         self.skills.refresh()
         return self.team.tools(self.session)
 
-    def proceed(self, rerun: bool = False) -> Events:
+    def open_session(self, name: str | None) -> Session:
+        """The one object of that name, for as long as anyone holds it. None is the current session."""
+        if name is None or name == self.session.name:
+            return self.session
+        return self._sessions.setdefault(name, self._sessions.get(name) or self.store.open(name, self.settings.folder))
+
+    def proceed(self, rerun: bool = False, session: str | None = None) -> Events:
         """Goes on from the session as it stands. With `rerun`, the last step's open calls are run."""
-        return self._converse(self.session, None, rerun)
+        return self._converse(self.open_session(session), None, rerun)
 
     def call(self, name: str, args: Json, caller: Conversation | None = None, for_model: bool = True) -> Events:
         """One tool call with no model. It sees the session, but changes only the state of a `caller`."""
@@ -306,7 +311,7 @@ class Agent:
                     yield event
 
     @functools.cached_property
-    def _schema(self) -> OutputSchema | None:
+    def schema(self) -> OutputSchema | None:
         from agentcli.middleware.output_schema import load
 
         return None if self.options.schema is None else load(self.options.schema, self.settings.folder)
@@ -339,7 +344,7 @@ class Agent:
                 with session.turn():
                     if turn.dry_run:
                         turn = replace(turn.on(scratch := session.copy()), store=scratch)
-                    await self.team.answer(turn, self._schema, start)
+                    await self.team.answer(turn, self.schema, start)
 
         return self.run(work, session, context)
 

@@ -31,13 +31,15 @@ class Catalog:
         self.toolbox, self.mcp, self.skills, self.is_served = toolbox, mcp, skills, unnamed is not None
         self.update_plan, self._load_skill = planning.update_plan(), skill_tool.load_skill(skills)
         self._given, self._unnamed = {tool.name: tool for tool in map(as_tool, given)}, unnamed
+        self.is_frozen = False
         self._plan_tool = settings["agentcli.plan_tool"]
         self._found: dict[str, BaseTool] = {}  # the toolbox's, as they were when `_plugins` was made
         self._plugins: dict[str, BaseTool] = {}
 
     def refresh(self) -> None:
         """Loads the plugin files that have changed. `connect`, `all` and `get` do it too."""
-        self.toolbox.refresh()
+        if not self.is_frozen:
+            self.toolbox.refresh()
 
     async def connect(self, names: Sequence[str], wait: bool = True) -> None:
         """Starts the MCP servers if these names can mean their tools. With `wait`, those named in full are awaited."""

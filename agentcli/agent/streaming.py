@@ -62,7 +62,7 @@ async def _reported(work: Work, turn: Turn) -> None:
         with turn.active():
             await work(turn)
     except AgentError as error:
-        turn.emit(Failure(str(error), error.exit_code))
+        turn.emit(Failure(str(error), error.exit_code, getattr(error, "kind", None)))
     except Exception as error:
         import traceback
 

@@ -89,10 +89,10 @@ def shortened(text: str) -> str:
 
 
 def _finished(messages: Messages, tools: Tools) -> list[_Finished]:
-    traits, results = {name: traits_of(tool) for name, tool in tools.items()}, results_in(messages)
+    results = results_in(messages)
     return [
-        _Finished(step, call["name"], traits.get(call["name"], Traits()), results[call["id"]])
-        for step, message in enumerate(messages) for call in calls_of(message) if call["id"] in results
+        _Finished(step, c["name"], traits_of(tools[c["name"]]) if c["name"] in tools else Traits(), results[c["id"]])
+        for step, message in enumerate(messages) for c in calls_of(message) if c["id"] in results
     ]  # fmt: skip
 
 

@@ -39,6 +39,7 @@ class Team:
         self._roster, self._settings, self._catalog, self._models = roster, roster.settings, catalog, models
         self._gate, self._middleware = gate, middleware
         self._made: dict[object, tuple[object, Any, object]] = {}  # each graph or specialist, and what it was made of
+        self._frozen: Blueprint | None = None
         self.adapt: Callable[[BaseTool], BaseTool] = lambda tool: tool  # for every agent's tools; a test swaps some
 
     async def answer(self, turn: Turn, schema: OutputSchema | None, start: Callable[[], None]) -> None:
@@ -47,7 +48,7 @@ class Team:
             start()
             answer = await self._hand_over(stand_in, turn, schema)
         else:
-            agent = await self.blueprint(turn.conversation, schema)
+            agent = self._frozen or await self.blueprint(turn.conversation, schema)
             graph = self._graph(agent, self._roster.name)
             start()
             first = len(turn.conversation.messages)
@@ -81,6 +82,14 @@ class Team:
         if (roster.planning or roster.follows_plan) and not roster.is_flag("tools"):
             tools.setdefault(planning.NAME, self._catalog.update_plan)
         return tools
+
+    def freeze(self, leader: Blueprint) -> None:
+        """From now on, every turn gets the same plugins and prompt, whatever is saved meanwhile."""
+        self._frozen, self._catalog.is_frozen = leader, True
+
+    def configured_prompt(self) -> str:
+        """The leader's system prompt as it was written, without what is added to it, such as the memory."""
+        return self._prompt(self._roster.leader, alone=True)
 
     def stand_in(self) -> BaseTool | None:
         """Takes each message in a model's place, when the leader is a remote agent or a plugin's graph."""
@@ -240,12 +249,12 @@ class Team:
         offered = {name: self.adapt(tool) for name, tool in tools.items()}
         return {name: t for name, t in offered.items() if not self._roster.planning or only_reads(t) is not False}
 
+    def _prompt(self, member: Member, alone: bool) -> str:
+        settings, key = self._settings, ("agents", member.name, "prompt") if member.prompt else ("agentcli", "system")
+        return system_prompt(settings, self._gate, settings.values[key].value, settings.folder_of(*key), alone)
+
     def _system(self, member: Member, when_planning: str) -> str:
-        settings, catalog = self._settings, self._catalog
-        key = ("agents", member.name, "prompt") if member.prompt else ("agentcli", "system")
-        prompt = system_prompt(
-            settings, self._gate, settings.values[key].value, settings.folder_of(*key), catalog.is_served
-        )
+        catalog, prompt = self._catalog, self._prompt(member, alone=self._catalog.is_served)
         skills = skill_tool.listing(catalog.skills) if skill_tool.NAME in catalog.pick(member.tools) else ""
         return "\n\n".join(filter(None, [prompt, skills, when_planning * self._roster.planning]))
 

@@ -2,8 +2,10 @@
 
 import atexit
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import Context
+from typing import Any
 
 import langsmith
 from langsmith.utils import tracing_is_enabled
@@ -22,6 +24,16 @@ def traced(turn: Turn) -> Iterator[None]:
         return
     with langsmith.tracing_context(client=_client(tuple(turn.secrets.items()))):
         yield
+
+
+def skip_threads() -> None:
+    """For a program that owns its process. LangSmith goes to a thread twice for each hook, even with tracing off."""
+
+    async def run(_: Any, context: Context, work: Callable[..., Any], /, *args: Any, **more: Any) -> Any:
+        return context.run(work, *args, **more)
+
+    if not tracing_is_enabled():
+        langsmith.set_runtime_overrides(aio_to_thread=run)
 
 
 @functools.cache

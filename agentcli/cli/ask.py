@@ -40,7 +40,7 @@ def ask(
     from agentcli.repl.driver import drive, view_for
 
     agent = flags.make_agent(may_ask=True, dry_run=dry_run, schema=schema)
-    typed, piped = _decoded(" ".join(question or ())).strip(), "" if no_stdin else _piped_input()
+    typed, piped = decoded(" ".join(question or ())).strip(), "" if no_stdin else _piped_input()
     if not typed and not piped:
         raise UsageError('There is no question. Give one, as in: agentcli ask "What is 2 + 2?"')
 
@@ -56,10 +56,10 @@ def ask(
     raise typer.Exit(asyncio.new_event_loop().run_until_complete(run()))
 
 
-def _decoded(typed: str) -> str:
+def decoded(typed: str) -> str:
     """Under a C locale, Python leaves the bytes of an argument that it cannot read as surrogates."""
-    decoded = read_bytes(os.fsencode(typed)) if re.search("[\udc80-\udcff]", typed) else None
-    return decoded.text if decoded else typed
+    found = read_bytes(os.fsencode(typed)) if re.search("[\udc80-\udcff]", typed) else None
+    return found.text if found else typed
 
 
 def _piped_input() -> str:
@@ -80,6 +80,6 @@ def _piped_input() -> str:
     with suppress(UnicodeDecodeError):  # `head -c` may have cut the last character in two
         text, whole = codecs.utf_8_decode(data)
         data = data if text.isascii() else data[:whole]
-    if (decoded := read_bytes(data)) is None:
+    if (found := read_bytes(data)) is None:
         raise UsageError("The piped input is not text. To attach an image, write @PATH in the question.")
-    return decoded.text.replace("\r\n", "\n").strip("\n")
+    return found.text.replace("\r\n", "\n").strip("\n")

@@ -9,12 +9,14 @@ from typing import Annotated
 import typer
 
 from agentcli import __version__, shutdown, streams
+from agentcli.cli.options import Command
 from agentcli.errors import AgentError
 
 # Command name: its function, or its group's `typer.Typer`, in this package.
 COMMANDS = {
     "chat": "chat:chat",
     "ask": "ask:ask",
+    "batch": "batch:batch",
     "init": "init:init",
     "tools": "tools:app",
     "test": "test:test",
@@ -40,9 +42,11 @@ def build_app(names: list[str]) -> typer.Typer:
         module, _, attribute = COMMANDS[name].partition(":")
         command = getattr(importlib.import_module(f"agentcli.cli.{module}"), attribute)
         if isinstance(command, typer.Typer):
+            for inner in command.registered_commands:
+                inner.cls = Command
             app.add_typer(command, name=name, no_args_is_help=True)
         else:
-            app.command(name)(command)
+            app.command(name, cls=Command)(command)
     return app
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Option
+from typer.core import TyperCommand, TyperOption
 
 from agentcli.errors import UsageError
 
@@ -74,6 +75,17 @@ class Flags(NamedTuple):
         from agentcli.agent.agent import Agent
 
         return Agent(options=self.options(**more), settings=self.settings(may_ask))
+
+
+class Command(TyperCommand):
+    """Refuses an option that takes one value and was given several. Click would keep the last, and say nothing."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = [] if ctx.resilient_parsing else self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            if isinstance(option, TyperOption) and not (option.multiple or option.is_flag) and given.count(option) > 1:
+                raise UsageError(f"{max(option.opts, key=len)} takes one value, and was given more than once.")
+        return super().parse_args(ctx, args)
 
 
 def with_flags(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -1,7 +1,6 @@
 """`agentcli test`, and the making of a case for `sessions export --as-test`."""
 
 import os
-from contextlib import aclosing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,10 +15,10 @@ if TYPE_CHECKING:
     from agentcli.evals.case import Verdict
     from agentcli.sessions.session import Session
 
-_LIVE_FLAGS = ("base_url", "protocol", "system", "temperature", "reasoning", "max_steps", "tools", "agent")
+_LIVE_FLAGS = ("base_url", "protocol", "temperature", "reasoning", "max_steps", "tools", "agent")
 
 
-@with_flags(*TOOL_FLAGS, "sandbox", "pdb", *_LIVE_FLAGS)
+@with_flags(*TOOL_FLAGS, "context", "sandbox", "pdb", *_LIVE_FLAGS)
 def test(
     flags: Flags,
     paths: Annotated[
@@ -29,6 +28,9 @@ def test(
     live: Annotated[bool, typer.Option("--live", help="Ask a real model, in place of the recorded turns.")] = False,
     models: Annotated[
         list[str] | None, typer.Option("--model", "-m", metavar="NAME", help="With --live. May repeat.")
+    ] = None,
+    systems: Annotated[
+        list[str] | None, typer.Option("--system", metavar="TEXT", help="With --live: a prompt, or @FILE. May repeat.")
     ] = None,
     times: Annotated[int, typer.Option("--times", "-n", min=1, max=1000, metavar="N", help="Runs of each case.")] = 1,
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Show each step on stderr.")] = False,
@@ -40,7 +42,6 @@ def test(
     """
     import asyncio
 
-    from agentcli.agent.streaming import Events
     from agentcli.evals import reading, report
     from agentcli.evals.suite import Suite
     from agentcli.render.plain import PlainView
@@ -48,10 +49,10 @@ def test(
 
     if live and update:
         raise UsageError("--update accepts a replay's results, so it cannot go with --live.")
-    if models and not live:
+    if (models or len(systems or ()) > 1) and not live:
         raise UsageError("A replay asks no model. Add --live to run the cases on one.")
     files, (out, err) = reading.find(paths or ()), streams.claim()
-    runs = _live_runs(flags, models or []) if live else {"": flags.settings(may_ask=True)}
+    runs = _live_runs(flags, models or [], systems or []) if live else {"": flags.settings(may_ask=True)}
     verdicts: list[Verdict] = []
 
     def show(verdict: "Verdict") -> None:
@@ -60,14 +61,8 @@ def test(
 
     suite = Suite([file for file in files for _ in range(times)], flags.options(), show, update, verbose)
 
-    async def events() -> Events:
-        for model, settings in runs.items():
-            async with aclosing(suite.events(settings, model)) as run:
-                async for event in run:
-                    yield event
-
     # Not asyncio.run, which would wait for threads that an abandoned call still holds.
-    code = asyncio.new_event_loop().run_until_complete(drive(events(), PlainView(err, 8, with_answer=False)))
+    code = asyncio.new_event_loop().run_until_complete(drive(suite.events(runs), PlainView(err, 8, with_answer=False)))
     _conclude(verdicts, live, junit)
     raise typer.Exit(code or max(2 if verdict.broken else int(not verdict.passed) for verdict in verdicts))
 
@@ -91,15 +86,17 @@ def case_from(session: "Session", run: str | None, output: Path | None) -> str:
     return text
 
 
-def _live_runs(flags: Flags, models: list[str]) -> "dict[str, Settings]":
-    """Each model's settings. A wrong name or a missing key is found before any model is paid."""
+def _live_runs(flags: Flags, models: list[str], systems: list[str]) -> "dict[str, Settings]":
+    """The settings of each model with each prompt. A wrong name or a missing key is found before any model is paid."""
     from agentcli.config.endpoint import resolve
 
-    runs = {}
+    runs, systems = {}, list(dict.fromkeys(systems))
     for model in models or [""]:
-        settings = flags._replace(model=model or None).settings(may_ask=True)
-        label = resolve(settings).label
-        runs[model or label] = settings
+        for number, system in enumerate(systems or [""], 1):
+            settings = flags._replace(model=model or None, system=system if systems else None).settings(may_ask=True)
+            label, start = resolve(settings).label, " ".join(system.split())
+            prompt = f" with prompt {number} ({start[:24]}{'…' * (len(start) > 24)})" * (len(systems) > 1)
+            runs[(model or label) + prompt] = settings
     return runs
 
 
@@ -112,6 +109,9 @@ def _conclude(verdicts: "list[Verdict]", live: bool, junit: Path | None) -> None
         print(f"\n{report.summary(verdicts)}", file=streams.claim().out, flush=True)
     if verdicts and live:
         print_table(report.COLUMNS, report.rows(verdicts))
+    if live and (differences := report.differences(verdicts))[1]:
+        print("\nThey differ on:", file=streams.claim().out, flush=True)
+        print_table(*differences)
     if junit and junit.exists() and not junit.is_file():  # a device or a pipe must not be replaced
         junit.write_bytes(report.junit(verdicts))
     elif junit:

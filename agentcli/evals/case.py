@@ -62,7 +62,7 @@ class Verdict:
     """How one run of a case ended."""
 
     name: str
-    model: str = ""  # "" for a replay
+    model: str = ""  # with its prompt, if several are compared; "" for a replay
     problems: list[str] = field(default_factory=list)
     broken: bool = False  # its file or its settings are wrong, so it could not run
     changes: list[Change] = field(default_factory=list)
@@ -72,6 +72,7 @@ class Verdict:
     steps: int = 0
     seconds: float = 0.0
     tokens: int = 0
+    cost: float | None = None  # US dollars, where the price is known
 
     @property
     def passed(self) -> bool:

@@ -51,6 +51,7 @@ class Live:
                 elif isinstance(event, Done) and event.parent is None:
                     verdict.steps += event.steps
                     verdict.tokens += event.input_tokens + event.output_tokens
+                    verdict.cost = verdict.cost if event.cost is None else (verdict.cost or 0) + event.cost
                 elif isinstance(event, Failure) and event.parent is None:
                     verdict.problems += [where + str(call) for call in made.values()]
                 yield event

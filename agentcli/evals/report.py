@@ -10,7 +10,8 @@ from agentcli.evals.case import Verdict
 from agentcli.evals.replay import describe
 from agentcli.render.text import revealed
 
-COLUMNS = ("Model", "Passed", "Pass rate", "Steps", "Time", "Tokens")
+COLUMNS = ("Model", "Passed", "Pass rate", "95% range", "Steps", "Time", "Tokens", "Cost")
+_Z = 1.96
 _LONGEST_LINE = 2000
 _STYLES = {"PASS": 32, "UPDATED": 33, "FAIL": 31, "ERROR": 31, "+": 32, "-": 31}
 
@@ -41,14 +42,28 @@ def summary(verdicts: Sequence[Verdict]) -> str:
 
 
 def rows(verdicts: Sequence[Verdict]) -> list[tuple[str, ...]]:
-    """Steps, time and tokens are means over a model's runs."""
+    """Steps, time, tokens and cost are means over a model's runs."""
     table: list[tuple[str, ...]] = []
     for model, own in _by_model(verdicts).items():
         passed, count = sum(verdict.passed for verdict in own), len(own)
         steps, seconds, tokens = (sum(getattr(v, name) for v in own) / count for name in ("steps", "seconds", "tokens"))
-        rate = f"{passed / count:.0%}"
-        table.append((model, f"{passed}/{count}", rate, f"{steps:.1f}", f"{seconds:.1f} s", f"{tokens:.0f}"))
+        low, high = _wilson(passed / count, len({verdict.name for verdict in own}))
+        costs = [verdict.cost for verdict in own if verdict.cost is not None]
+        table.append((
+            model, f"{passed}/{count}", f"{passed / count:.0%}", f"{low:.0%} to {high:.0%}", f"{steps:.1f}",
+            f"{seconds:.1f} s", f"{tokens:.0f}", f"${sum(costs) / count:.4f}" if costs else "unknown",
+        ))  # fmt: skip
     return table
+
+
+def differences(verdicts: Sequence[Verdict]) -> tuple[list[str], list[list[str]]]:
+    """The columns and rows of the cases that did not pass equally often for all."""
+    groups, table = _by_model(verdicts), []
+    for name in dict.fromkeys(verdict.name for verdict in verdicts):
+        runs = [[verdict.passed for verdict in own if verdict.name == name] for own in groups.values()]
+        if len({sum(passes) / len(passes) for passes in runs if passes}) > 1:
+            table.append([name, *(f"{sum(passes)}/{len(passes)}" for passes in runs)])
+    return ["Case", *groups], table
 
 
 def junit(verdicts: Sequence[Verdict]) -> bytes:
@@ -65,6 +80,13 @@ def junit(verdicts: Sequence[Verdict]) -> bytes:
     ElementTree.indent(root)
     data: bytes = ElementTree.tostring(root, "utf-8", xml_declaration=True)
     return data
+
+
+def _wilson(rate: float, cases: int) -> tuple[float, float]:
+    """Wilson's interval. Repeats of one case are not independent, so only the cases count."""
+    middle, scale = rate + _Z**2 / (2 * cases), 1 + _Z**2 / cases
+    half = _Z * (rate * (1 - rate) / cases + _Z**2 / (4 * cases**2)) ** 0.5
+    return max(0.0, (middle - half) / scale), min(1.0, (middle + half) / scale)
 
 
 def _word(verdict: Verdict) -> str:

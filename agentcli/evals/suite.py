@@ -4,9 +4,10 @@ import json
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing, chdir, contextmanager
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 from agentcli.agent.agent import Agent, RunOptions
@@ -45,13 +46,16 @@ class Suite:
     accept: bool = False  # --update
     verbose: bool = False
 
-    async def events(self, settings: Settings, model: str = "") -> Events:
-        """A replay, or with `model` a live run. Gives only the events that the user must see or answer."""
+    async def events(self, runs: Mapping[str, Settings]) -> Events:
+        """Gives only the events that the user must see or answer. The run named "" is a replay, and any other is live.
+
+        They take turns at each case, so that a provider's slow hour or an interrupt falls on all of them alike.
+        """
         said: set[Notice] = set()
-        if model:
+        if any(runs):
             Agent.preload()  # so that the first case's time is the model's
         with workers_kept():
-            for path in self.files:
+            for path, (model, settings) in product(self.files, runs.items()):
                 verdict, started = Verdict(str(path), model), time.monotonic()
                 async with aclosing(self._judge(path, settings, verdict)) as events:
                     async for event in events:

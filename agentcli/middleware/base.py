@@ -30,7 +30,7 @@ class Middleware(AgentMiddleware[Any, Any, Any]):
 class Stack(Middleware):
     """Several of ours as one, the first being the outermost. Only that one may return a `Command` for a model call.
 
-    LangChain's tracing costs each hook two trips to a thread, even when it is off, so this halves the time of a step.
+    LangChain's tracing costs each hook two trips to a thread, even when it is off, so fewer hooks make a step quicker.
     It also gives the blocking hooks that `graph.invoke` needs.
     """
 

@@ -45,7 +45,7 @@ class _Repaired:
 
 def close_open_calls(conversation: Conversation) -> None:
     for call in open_calls(conversation.messages):
-        conversation.put(failed(call, INTERRUPTED, stopped=True))
+        conversation.put(failed(call, INTERRUPTED, stopped=True, interrupted=True))
 
 
 def repaired(messages: Sequence[AnyMessage]) -> list[AnyMessage]:

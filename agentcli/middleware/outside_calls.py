@@ -34,10 +34,14 @@ class OutsideCalls(Callback):
 
     raise_error = ignore_llm = ignore_chat_model = True
 
-    def on_tool_start(self, serialized: Json, input_str: str, *, run_id: UUID, **more: Any) -> None:
+    @property
+    def ignore_agent(self) -> bool:
+        """Tools are ignored inside a call that has passed the gate."""
         turn, host = TURN.get(None), getattr(CONTEXT.get(None), "host", None)
-        if turn is None or (isinstance(host, CallHost) and host.turn is turn):  # it is inside a call that has passed
-            return
+        return turn is None or (isinstance(host, CallHost) and host.turn is turn)
+
+    def on_tool_start(self, serialized: Json, input_str: str, *, run_id: UUID, **more: Any) -> None:
+        turn, host = TURN.get(), getattr(CONTEXT.get(None), "host", None)
         name, call_id = serialized["name"], more.get("tool_call_id") or run_id.hex
         args = {"input": input_str} if more.get("inputs") is None else more["inputs"]
         running = turn.kept(self, dict[UUID, tuple[str, str, float]])

@@ -12,9 +12,9 @@ from __future__ import annotations
 
 import copy
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import groupby
+from itertools import groupby, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -93,6 +93,15 @@ class Conversation:
         """Goes back to just after the message at that place."""
         if self._starts[index] + 1 < len(self._log):
             self._cut(self._starts[index] + 1)
+
+    def reopen(self, index: int, calls: Collection[str | None]) -> None:
+        """Goes back to the reply at that place. Its other calls keep their results, as one may have sent a mail."""
+        results = messages.results_in(takewhile(messages.is_result, self.messages[index + 1 :]))
+        with self.turn():
+            self.rewind_to(index)
+            for call, result in results.items():
+                if call not in calls:
+                    self.put(result)
 
     def copy(self, share_values: bool = False) -> Conversation:
         """One that is not stored, whatever this one is."""

@@ -24,10 +24,10 @@ if TYPE_CHECKING:
 
 
 class Session(Conversation):
-    def __init__(self, database: Database, name: str, folder: Path) -> None:
+    def __init__(self, database: Database, name: str, folder: Path, is_locked: bool = False) -> None:
         super().__init__()
         self.name, self.folder = name, folder
-        self._database = database
+        self._database, self._lock_beside = database, None if is_locked else database.path
         self._entries: list[int] = []  # the row of each record of the log
         self._id: int | None = None  # None until something is stored
         self._head: int | None = None
@@ -41,7 +41,7 @@ class Session(Conversation):
         """Keeps every other writer out, and picks up what they stored before."""
         if self._in_turn:
             raise locks.in_use(self.name)
-        with locks.locked(self._database.path, self.name):
+        with locks.locked(self._lock_beside, self.name):
             self._catch_up()
             self._in_turn = True
             try:

@@ -21,9 +21,9 @@ WHERE session NOT IN (SELECT id FROM sessions) AND id NOT IN (SELECT link FROM u
 
 
 class Store:
-    def __init__(self, path: Path | None) -> None:
-        """With no path, sessions live in memory."""
-        self.database = Database(path, FORMAT)
+    def __init__(self, path: Path | None, is_locked: bool = False) -> None:
+        """With no path, sessions live in memory. `is_locked` says that the caller keeps other processes out itself."""
+        self.database, self._is_locked = Database(path, FORMAT), is_locked
 
     @classmethod
     def default(cls) -> "Store":
@@ -31,7 +31,7 @@ class Store:
 
     def open(self, name: str | None, folder: Path) -> Session:
         """Resumes the session of that name, or starts one. Nothing is stored until its first message."""
-        return Session(self.database, _checked(name), folder)
+        return Session(self.database, _checked(name), folder, self._is_locked)
 
     def existing(self, name: str, folder: Path) -> Session:
         return self.open(self._known(name), folder)

@@ -104,3 +104,18 @@ def test_a_locale_with_only_ascii_and_a_pipe_cut_in_a_character_lose_nothing(cli
     model.script(echo)
     with (cli.folder / "cut").open() as cut:
         assert cli.start("ask", "总结", env=only_ascii, stdin=cut).communicate()[0] == "总结\n\n日志内\n"
+
+
+def test_no_option_of_any_command_keeps_only_the_last_of_several_values(cli):
+    from typer.main import get_command
+
+    from agentcli.cli.main import COMMANDS, build_app
+    from agentcli.cli.options import Command
+
+    waiting = [get_command(build_app(list(COMMANDS)))]
+    while waiting:
+        inner = getattr(command := waiting.pop(), "commands", None)
+        waiting += inner.values() if inner else []
+        assert inner or isinstance(command, Command), command.name
+    assert "--model takes one value" in cli("ask", "-m", "a", "--model=b", "hi", code=2).stderr
+    assert "--output takes one value" in cli("sessions", "export", "-o", "a.md", "-o", "b.md", code=2).stderr

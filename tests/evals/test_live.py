@@ -27,10 +27,13 @@ def test_two_models_are_compared_and_no_mail_is_sent(cli, model):
     model.respond = respond
     write_case(cli, ["price"], turn(TEA, MAIL, answer_has=["12", "Sent earlier"]))
     ran = cli("test", "--live", "-m", "keen", "-m", "lazy", "-n", 2, "--junit", "live.xml", code=1)
-    header, keen, lazy = (line.split("\t") for line in ran.stdout.splitlines()[-3:])
-    assert header == ["Model", "Passed", "Pass rate", "Steps", "Time", "Tokens"]
-    assert (keen[:4], lazy[:4]) == (["keen", "2/2", "100%", "3.0"], ["lazy", "0/2", "0%", "1.0"])
-    assert int(keen[5]) > int(lazy[5]) > 0
+    header, keen, lazy = (line.split("\t") for line in ran.stdout.partition("\n\nThey differ")[0].splitlines()[-3:])
+    assert header == ["Model", "Passed", "Pass rate", "95% range", "Steps", "Time", "Tokens", "Cost"]
+    assert (keen[:5], lazy[:5]) == (
+        ["keen", "2/2", "100%", "21% to 100%", "3.0"],
+        ["lazy", "0/2", "0%", "0% to 79%", "1.0"],
+    )
+    assert int(keen[6]) > int(lazy[6]) > 0
     assert "The answer lacks '12'" in ran.stdout and "answered: About 10." in ran.stdout
     suites = ElementTree.parse(cli.folder / "live.xml").findall("testsuite")
     assert [(each.get("name"), each.get("failures")) for each in suites] == [("keen", "0"), ("lazy", "2")]
@@ -76,3 +79,16 @@ def test_a_specialist_runs_only_if_listed_and_its_tools_obey_the_same_list(here,
     write_case(here, ["buyer"], buying | {"answer_has": "Sent earlier"})
     model.script(call("buyer", task="write"), call("send_mail", to="me"), echo, echo)
     assert verdict(live=True).passed and not (here.folder / "outbox").exists()
+
+
+def test_prompts_and_models_are_compared_in_pairs(cli, model):
+    write_case(cli, [], turn(user="easy", answer_has=["yes"]), name="easy")
+    write_case(cli, [], turn(user="hard", answer_has=["yes"]), name="hard")
+    model.respond = lambda sent: say("yes" if "easy" in str(sent["messages"]) or "Think" in str(sent) else "no")
+    ran = cli("test", "--live", "-m", "a", "-m", "b", "--system", "Be brief.", "--system", "Think.", code=1)
+    assert [(sent["model"], sent["messages"][0]["content"][:5]) for sent in model.requests[:4]] == [
+        ("a", "Be br"), ("a", "Think"), ("b", "Be br"), ("b", "Think"),
+    ]  # fmt: skip
+    table, differences = ran.stdout.split("They differ on:")
+    assert "a with prompt 1 (Be brief.)\t1/2\t50%\t9% to 91%" in table and "2/2\t100%\t34% to 100%" in table
+    assert "hard.yaml\t0/1\t1/1\t0/1\t1/1" in differences and "easy" not in differences

@@ -46,7 +46,7 @@ def verdicts(*paths, live=False, accept=False, **options):
 
     async def run():
         suite = Suite(reading.find(paths), RunOptions(**options), found.append, accept)
-        async for _ in suite.events(settings.load(), "scripted" * live):
+        async for _ in suite.events({"scripted" * live: settings.load()}):
             pass
 
     asyncio.run(run())

@@ -1,11 +1,10 @@
 """/show, /history, /retry, /compact and /clear."""
 
-from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from agentcli.errors import AgentError
 from agentcli.events import Action, Observation
-from agentcli.messages import calls_of, is_question, is_result, results_in
+from agentcli.messages import calls_of, is_question, results_in
 from agentcli.render import wording
 from agentcli.render.views import draw
 from agentcli.repl.chat import Chat
@@ -35,12 +34,7 @@ async def retry(chat: Chat, argument: str) -> None:
     if argument:
         index, call = find_call(chat, argument)
         later = session.messages[index + 1 :]
-        # The other calls of that step keep their results, as one of them may have sent a mail.
-        others = [each for key, each in results_in(takewhile(is_result, later)).items() if key != call["id"]]
-        with session.turn():
-            session.rewind_to(index)
-            for result in others:
-                session.put(result)
+        session.reopen(index, [call["id"]])
         if questions := sum(map(is_question, later)):
             chat.say(f"Left {wording.counted(questions, 'later turn')} out of the conversation.")
     elif (start := session.last_question()) is not None:

@@ -1,0 +1,1 @@
+"""Asks one prompt of each row of a table."""

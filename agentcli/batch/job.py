@@ -1,0 +1,139 @@
+"""One run of `agentcli batch`, from its checks to its output file."""
+
+import asyncio
+import hashlib
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from agentcli import streams
+from agentcli.agent.agent import Agent, RunOptions
+from agentcli.batch import files, run
+from agentcli.batch.ledger import Ledger
+from agentcli.batch.pace import Pace
+from agentcli.batch.progress import BatchView, spending
+from agentcli.config.settings import Settings
+from agentcli.errors import UsageError
+from agentcli.events import Event, Json, Notice
+from agentcli.render.text import printable
+from agentcli.repl.attachments import with_attachments
+from agentcli.repl.driver import drive
+from agentcli.sessions.replay import events_of
+
+
+@dataclass(frozen=True)
+class Job:
+    rows: Path
+    prompt: str
+    output: Path
+    sheet: str | None
+    jobs: int
+    limit: int | None
+    max_cost: float | None
+    restart: bool
+    repeat_interrupted: bool
+    quiet: bool
+
+    def run(self, settings: Settings, options: RunOptions) -> int:
+        """The exit code."""
+        if self.output.suffix.lower() not in files.OUTPUTS:
+            raise UsageError(f"The output's name must end in {', '.join(files.OUTPUTS)}.")
+        if self.output.exists() and self.rows.exists() and self.output.samefile(self.rows):
+            raise UsageError("The output would replace the rows. Name another file.")
+        with closing(Ledger(self.output)) as ledger:
+            ledger.hold()
+            pace = Pace(self.jobs, self.max_cost)
+            agent = Agent(middleware=[pace], settings=settings, options=replace(options, store=ledger.sessions))
+            # Not asyncio.run, which would wait for threads that an abandoned call still holds.
+            return asyncio.new_event_loop().run_until_complete(self._run(agent, ledger, pace))
+
+    async def _run(self, agent: Agent, ledger: Ledger, pace: Pace) -> int:
+        async with agent:
+            columns, fields = await self._prepare(agent, ledger)
+            start = ledger.totals(self.limit)
+            if start.answered:
+                self._say(
+                    f"{start.answered:,} of {start.rows:,} rows have their answers already. --restart asks again."
+                )
+            pace.spent = start.cost or 0
+            batch = run.Batch(agent, ledger, pace, self.prompt, self.jobs, self.limit, self.repeat_interrupted)
+            view = BatchView(streams.claim().err, start, self.quiet)
+            try:
+                code = await drive(with_attachments(agent, self.prompt, batch.events), view)
+            finally:
+                self._write(ledger, columns, fields)
+        end = ledger.totals(self.limit)
+        self._say(f"Wrote {self.output}: {end.answered:,} answered · {spending(end.failed, end.tokens, end.cost)}")
+        if left := end.rows - end.answered:
+            self._say(f"The same command asks the other {left:,}. --show ROW gives a row's steps.")
+        if pace.stop and (left or isinstance(pace.stop, UsageError)):
+            raise pace.stop
+        return code or int(left > 0)
+
+    async def _prepare(self, agent: Agent, ledger: Ledger) -> tuple[list[str], list[str] | None]:
+        """Finds every mistake that it can before the first request. Gives the input's columns, and the schema's."""
+        stand_in = agent.team.stand_in()
+        blueprint = None if stand_in else await agent.team.blueprint(agent.session, agent.schema)
+        if blueprint:
+            agent.team.freeze(blueprint)
+        schema = blueprint.schema if blueprint else agent.schema
+        given = {
+            "prompt": self.prompt, "schema": schema and schema.json, "agent": agent.roster.name,
+            "model": stand_in.name if stand_in else agent.endpoint.identity,
+            "system prompt": agent.team.configured_prompt(),
+        }  # fmt: skip
+        recipe = {
+            name: hashlib.sha256(repr(value).encode(errors="replace")).hexdigest() for name, value in given.items()
+        }
+        if files.stamp(self.output) not in (None, ledger.fact("output")) and not ledger.fact("writing"):
+            raise UsageError(f"{self.output} holds something that this batch did not write. Move it, or name another.")
+        changed = [name for name, value in (ledger.fact("recipe") or recipe).items() if value != recipe.get(name)]
+        if changed and ledger.has_work() and not self.restart:
+            raise UsageError(
+                f"The {' and '.join(changed)} changed since rows were asked for {self.output}. "
+                "Add --restart to ask every row again, or name another output."
+            )
+        columns: dict[str, None] = {}
+        if gone := ledger.load(self._checked(columns), self.restart or bool(changed), recipe):
+            self._say(f"{gone:,} rows that had answers have changed or are gone. Changed rows are asked again.")
+        fields = None if schema is None else list(schema.json.get("properties", {}))
+        for name in columns:
+            if (new := files.renamed(name, columns, files.result_columns(fields))) != name:
+                self._say(f"The input's column '{name}' is written as '{new}'.")
+        return list(columns), fields
+
+    def _checked(self, columns: dict[str, None]) -> Iterator[Json]:
+        """The rows. It raises at their end if the prompt does not fit them, and the ledger is then left as it was."""
+        for row in files.read_rows(self.rows, self.sheet, run.columns_in(self.prompt), self._say):
+            columns |= dict.fromkeys(row)
+            yield row
+        if not columns:
+            raise UsageError(f"{self.rows} has no rows.")
+        run.check_prompt(self.prompt, list(columns))
+
+    def _write(self, ledger: Ledger, columns: list[str], fields: list[str] | None) -> None:
+        ended = (row for row in ledger.rows(last=self.limit) if row.answer is not None or row.error is not None)
+        ledger.set_fact("writing", True)  # so that after a kill just here, the file is still known to be ours
+        try:
+            files.write_results(self.output, ended, columns, fields)
+            ledger.set_fact("output", files.stamp(self.output))
+        finally:
+            ledger.set_fact("writing", False)
+
+    def _say(self, text: str) -> None:
+        if not self.quiet:
+            print(printable(text), file=sys.stderr, flush=True)
+
+
+def steps_of(output: Path, number: int) -> Iterator[Event]:
+    with closing(Ledger(output)) as ledger:
+        if (row := next(ledger.rows(number, number), None)) is None:
+            raise UsageError(f"No batch that writes {output} has a row {number}.")
+        session = ledger.sessions.open(row.key, output.parent)
+    if not session.messages and row.error is None:
+        raise UsageError(f"Row {number} has not been asked yet.")
+    yield from events_of(session.messages, session.numbers)
+    if row.error is not None:
+        yield Notice(f"It failed: {row.error}", warning=True)
