@@ -9,9 +9,9 @@ from urllib.parse import unquote
 
 _SHORTEST = 8  # masking a shorter value would mangle ordinary text
 # A name that says that its value is a credential, and one that only may hold one, like SORT_KEY or TOKEN_URL.
-_CREDENTIAL = re.compile(
-    r"(PASS(WORD|WD|PHRASE)|SECRET|TOKEN|AUTHORIZATION|_(PASS|PWD)|(API|ACCESS|PRIVATE|SECRET)_?KEY)$"
-)
+_CREDENTIAL = re.compile(r"(SECRET|TOKEN|AUTHORIZATION|(API|ACCESS|PRIVATE|SECRET)_?KEY)$")
+_PASSWORD = re.compile(r"(PASS(WORD|WD|PHRASE)|_(PASS|PWD))$")  # people do choose plain words for these
+_STOCK_PASSWORDS = ("password", "postgres", "changeme")  # which are no secret, and are common in ordinary text
 _HINT = re.compile(r"(^|_)(KEYS?|TOKENS?|SECRETS?|PASS(WORD)?|CREDENTIALS?)(_|\d*$)")
 _WORD = r"(?![a-z]*[b-df-hj-np-tv-xz]{5})[a-z]{1,12}"  # short, and can be spoken
 _ONE_WORD = re.compile(_WORD)
@@ -27,7 +27,7 @@ def find_secrets(variables: Mapping[str, str], named: Collection[str] = ()) -> d
     for name, value in variables.items():
         value = value.strip()
         if name in named or _is_key(name, value):
-            found[name] = value
+            found[name] = value if len(value) >= _SHORTEST or not value else f"{name}={value}"
         found |= {f"{name} {part}": key for part, key in _keys_inside(value)}
     return {name: value for name, value in found.items() if len(value) >= _SHORTEST}
 
@@ -35,7 +35,9 @@ def find_secrets(variables: Mapping[str, str], named: Collection[str] = ()) -> d
 def _is_key(name: str, value: str) -> bool:
     """The less that the name says, the less ordinary the value must look."""
     name = name.upper().replace("-", "_")
-    if _CREDENTIAL.search(name):
+    if _PASSWORD.search(name):
+        is_ordinary = value.lower() in _STOCK_PASSWORDS
+    elif _CREDENTIAL.search(name):
         is_ordinary = _ONE_WORD.fullmatch(_as_words(value)) is not None
     elif _HINT.search(name):
         is_address = "://" in value and not name.endswith("KEY")

@@ -6,6 +6,7 @@ prompt can show before that.
 
 from __future__ import annotations
 
+import asyncio
 import functools
 import inspect
 import os
@@ -28,7 +29,7 @@ from agentcli.config import settings as config
 from agentcli.config.settings import Settings
 from agentcli.errors import AgentError, UsageError
 from agentcli.events import Answer, Approval, Confirm, Decision, Emit, Event, Failure, Input, Json, Notice
-from agentcli.loops import in_thread, run_sync, submit
+from agentcli.loops import in_thread, run_sync
 from agentcli.mcp import McpTools
 from agentcli.middleware.turn import Tally, Turn
 from agentcli.models import tokens
@@ -148,21 +149,24 @@ class Agent:
         """The compiled `create_agent` graph, with our middleware, to run wherever LangGraph runs."""
         from langgraph.store.memory import InMemoryStore
 
-        from agentcli.agent import loop
+        from agentcli.agent.loop import build
         from agentcli.agent.outside import OutsideTurn
-
-        def emit(event: Event) -> None:
-            if isinstance(event, Approval | Confirm | Input):
-                submit(self._respond(event))
+        from agentcli.agent.state import context_of
 
         def begin(conversation: Conversation, context: Any) -> Turn:
-            turn = self._begin(emit, conversation, context)
-            return replace(turn, is_outside=True, state=self._bench.tool_state)
+            loop = asyncio.get_running_loop()
+
+            def emit(event: Event) -> None:
+                if isinstance(event, Approval | Confirm | Input):
+                    asyncio.run_coroutine_threadsafe(self._respond(event), loop)
+
+            return replace(self._begin(emit, conversation, context), is_outside=True, state=self._bench.tool_state)
 
         if self.team.stand_in():
             raise UsageError(f"The agent {self.roster.name} has a graph of its own, or runs elsewhere.")
         agent = run_sync(self.team.blueprint(Conversation(), self.schema))
-        return loop.build(agent, OutsideTurn(begin), checkpointer=checkpointer, store=store or InMemoryStore())
+        outside = OutsideTurn(begin, context_of(agent.context_schema, self._context))
+        return build(agent, outside, checkpointer=checkpointer, store=store or InMemoryStore())
 
     def close(self) -> None:
         run_sync(self.aclose())
@@ -203,9 +207,11 @@ class Agent:
     def team(self) -> Team:
         from agentcli.agent import tracing
         from agentcli.agent.team import Team
+        from agentcli.middleware.outside_calls import watch_every_thread
 
         if not self._is_library:
             tracing.skip_threads()
+            watch_every_thread()
         return Team(self.roster, self.catalog, self.models, self.gate, self._middleware)
 
     @property
@@ -288,7 +294,9 @@ class Agent:
             from agentcli.agent.run import compact
 
             with self.session.turn():
-                if not await compact(self.models.named(self.roster.model_name), turn):
+                if self.team.stand_in():
+                    raise UsageError(f"{self.roster.name} keeps its own history, so it cannot be compacted here.")
+                if not await compact(await self.team.graph(self.session, self.schema), turn):
                     turn.emit(Notice("There is nothing to compact yet."))
 
         return self.run(work)

@@ -14,7 +14,7 @@ from agentcli.events import Answer, Json
 from agentcli.loops import in_thread
 from agentcli.messages import is_reply, is_result, question, text_of
 from agentcli.middleware.host import HOST
-from agentcli.middleware.outside_calls import OutsideSteps
+from agentcli.middleware.outside_calls import OutsideSteps, own_graph
 from agentcli.middleware.turn import Turn
 from agentcli.plugin import ToolError
 from agentcli.plugins.toolbox import graph_of
@@ -29,7 +29,8 @@ async def answer(tool: BaseTool, turn: Turn) -> Answer:
     graph, input_key, output_key = await _load(tool)
     conversation, last = turn.conversation, turn.conversation.current[-1]
     given = last if input_key == "messages" else {input_key: text_of(last)}
-    state = await run(graph, turn, given, [_STEPS], shown=False)
+    with own_graph(turn):
+        state = await run(graph, turn, given, [_STEPS], shown=False)
     if output_key not in state:
         keys = ", ".join(key for key in state if key in graph.stream_channels_list)
         raise AgentError(f"The graph's state has no '{output_key}', only: {keys}. Set output_key.")

@@ -2,12 +2,14 @@
 
 import asyncio
 import json
-from contextlib import nullcontext, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
 from agentcli.errors import AgentError
 from agentcli.events import Input, Json
 from agentcli.loops import promise
+from agentcli.messages import open_calls
 from agentcli.middleware.host import HOST
 from agentcli.middleware.turn import Turn
 from agentcli.plugin import Refused
@@ -21,8 +23,8 @@ class _No(str):
 
 
 async def answer(turn: Turn, value: Any) -> Any:
-    """The value to resume with. The time limit of a call that this graph runs inside stands still meanwhile."""
-    with host.hold() if (host := HOST.get(None)) else nullcontext():
+    """The value to resume with."""
+    with _time_stopped():
         match value:
             case {"action_requests": list(actions), "review_configs": list(reviews)}:
                 allowed = {each["action_name"]: each["allowed_decisions"] for each in reviews}
@@ -30,6 +32,21 @@ async def answer(turn: Turn, value: Any) -> Any:
             case {"type": "tool_approval"}:
                 return await _decision(turn, value, ["approve", "reject"])
         return await _typed(turn, value)
+
+
+async def at_breakpoint(turn: Turn, nodes: Sequence[str]) -> None:
+    """For a graph that was compiled with `interrupt_before` or `interrupt_after`. Raises unless it may go on."""
+    shown = {"calls": [{"name": call["name"], "args": call["args"]} for call in open_calls(turn.conversation.messages)]}
+    try:
+        with _time_stopped():
+            await turn.gate.review(", ".join(nodes) or "the end", shown, "the graph stops here first", False, turn.emit)
+    except Refused as refusal:
+        raise AgentError(str(refusal)) from None
+
+
+def _time_stopped() -> AbstractContextManager[None]:
+    """Stops the time limit of the call that this graph runs inside, if there is one."""
+    return host.hold() if (host := HOST.get(None)) else nullcontext()
 
 
 async def _decision(turn: Turn, action: Json, allowed: list[str]) -> Json:

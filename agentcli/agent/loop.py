@@ -15,11 +15,11 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode
 
 from agentcli.agent.state import state_schema
-from agentcli.middleware.approval import Approval
+from agentcli.middleware.approval import ApprovalGate
 from agentcli.middleware.base import AnyMiddleware, Stack, with_async_hooks
 from agentcli.middleware.compaction import Compaction
 from agentcli.middleware.corrections import Corrections
-from agentcli.middleware.events import Events
+from agentcli.middleware.events import LiveReply
 from agentcli.middleware.fallback import Fallback
 from agentcli.middleware.history import History
 from agentcli.middleware.limits import Limits
@@ -62,8 +62,8 @@ def build(agent: Blueprint, *outermost: AnyMiddleware, **more: Any) -> Graph:
         Corrections(),  # asks again after a malformed reply
         *([Schema(agent.schema)] if agent.schema else []),
         Masking(),
-        Events(hold_text=agent.schema is not None),  # streams the reply, and retries a failed request
-        Approval(),  # the gate and the time limit, last before a tool runs
+        LiveReply(hold_text=agent.schema is not None),  # streams the reply, and retries a failed request
+        ApprovalGate(),  # the gate and the time limit, last before a tool runs
     )
     return create_agent(
         agent.model,
@@ -79,6 +79,6 @@ def build(agent: Blueprint, *outermost: AnyMiddleware, **more: Any) -> Graph:
 
 def build_call(tool: BaseTool, state_schemas: Sequence[type], context_schema: type | None) -> Graph:
     """The same tool node with no model, for the calls of the workbench, a workflow, a test or an MCP client."""
-    wrap = Stack(ToolCalls([tool], lambda: {tool.name: tool}), Approval()).awrap_tool_call
+    wrap = Stack(ToolCalls([tool], lambda: {tool.name: tool}), ApprovalGate()).awrap_tool_call
     graph = StateGraph(state_schema(state_schemas), context_schema)
     return graph.add_node("tools", ToolNode([tool], awrap_tool_call=wrap)).set_entry_point("tools").compile()

@@ -1,12 +1,13 @@
 """For a graph that its caller runs, as on a LangGraph server. No turn of ours is under way there."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from langchain.agents.middleware import ModelRequest, ModelResponse, ToolCallRequest
-from langchain_core.messages import BaseMessage
 
-from agentcli.messages import is_reply, last_question
+from agentcli.messages import calls_of, is_reply, is_result
 from agentcli.middleware.base import Middleware, ModelHandler, ToolHandler, ToolResult
 from agentcli.middleware.limits import count
 from agentcli.middleware.turn import Turn
@@ -16,21 +17,27 @@ from agentcli.sessions.conversation import Conversation
 class OutsideTurn(Middleware):
     """Makes the turn anew from the state for each call, since the last step may have run in another process."""
 
-    def __init__(self, begin: Callable[[Conversation, Any], Turn]) -> None:
-        self._begin = begin
+    def __init__(self, begin: Callable[[Conversation, Any], Turn], context: Any) -> None:
+        self._begin, self._context = begin, context
 
     async def awrap_model_call(self, request: ModelRequest[Any], handler: ModelHandler) -> ModelResponse[Any]:
-        with self._turn(request.state["messages"], request.runtime.context).active():
-            return await handler(request)
+        with self._turn(request).active():
+            return await handler(self._with_context(request))
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolResult:
-        with self._turn(request.state["messages"], request.runtime.context).active():
-            return await handler(request)
+        with self._turn(request).active():
+            return await handler(self._with_context(request))
 
-    def _turn(self, messages: list[Any], context: Any) -> Turn:
-        turn = self._begin(Conversation(messages), context)
-        since: list[BaseMessage] = messages[last_question(messages) or 0 :]
-        for reply in filter(is_reply, since):
+    def _turn(self, request: Any) -> Turn:
+        messages = request.state["messages"]
+        turn = self._begin(Conversation(messages), request.runtime.context)
+        # Only the unbroken run of calls counts, as an answer before it may be another agent's.
+        for reply in filter(is_reply, takewhile(lambda each: is_result(each) or calls_of(each), reversed(messages))):
             turn.tally.steps += 1
             count(turn, reply)
         return turn
+
+    def _with_context(self, request: Any) -> Any:
+        """The caller's, or else the `Agent`'s."""
+        context = self._context if request.runtime.context is None else request.runtime.context
+        return replace(request, runtime=replace(request.runtime, context=context))

@@ -1,17 +1,17 @@
 """Runs a compiled graph on a conversation: stores each step before it is shown, and asks at each interrupt."""
 
-import functools
-import json
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
+from dataclasses import replace
 from typing import Any, cast
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolMessage
-from langchain_core.runnables import RunnableConfig, RunnableLambda
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
+from langchain_core.runnables import RunnableConfig
 from langgraph.channels import LastValue
 from langgraph.errors import GraphRecursionError
+from langgraph.graph.message import add_messages
 from langgraph.types import Command
 
 from agentcli.agent import interrupts, tracing
@@ -20,26 +20,28 @@ from agentcli.agent.state import context_of
 from agentcli.errors import AgentError
 from agentcli.events import Answer, Json, Notice
 from agentcli.messages import is_question, is_reply, is_result, new_id, results_in, text_of
-from agentcli.middleware.compaction import compacted
+from agentcli.middleware.compaction import Compacted
 from agentcli.middleware.events import AskedTokens, Tokens
-from agentcli.middleware.history import close_open_calls, repaired
+from agentcli.middleware.history import close_open_calls
 from agentcli.middleware.limits import Usage
 from agentcli.middleware.masking import masked
-from agentcli.middleware.outside_calls import OutsideCalls
+from agentcli.middleware.outside_calls import OUTSIDE_CALLS, RUNNING
 from agentcli.middleware.turn import Turn
 from agentcli.models.chat import ChatModel
-from agentcli.models.retry import retried
 from agentcli.sessions import replay
 from agentcli.sessions.checkpointer import Checkpointer, ConversationStore
+from agentcli.sessions.format import dump
 
 # They find the turn in `TURN`, and a sub-agent's graph inherits them, so there is one of each.
-_USAGE, _TOKENS, _ASKED_TOKENS, _OUTSIDE_CALLS = Usage(), Tokens(), AskedTokens(), OutsideCalls()
+_USAGE, _TOKENS, _ASKED_TOKENS = Usage(), Tokens(), AskedTokens()
+_PLAIN_NODES = 3  # the start, the model and the tools
 _NODES_A_STEP = 100  # we count the steps ourselves, so this only ends middleware that jumps in a circle
 
 
 async def answer(graph: Graph, model: BaseChatModel, turn: Turn, has_schema: bool) -> Answer | None:
     """Goes on from the conversation's end to an answer, which a dry run may not reach. Open calls are run first."""
     tokens = _TOKENS if isinstance(model, ChatModel) else _ASKED_TOKENS
+    steps = -1
     while True:
         messages = (await run(graph, turn, turn.conversation.current[-1], [tokens]))["messages"]
         start = next((n for n in reversed(range(len(messages))) if not is_result(messages[n])), 0)
@@ -55,11 +57,20 @@ async def answer(graph: Graph, model: BaseChatModel, turn: Turn, has_schema: boo
         if len(results) < len(last.tool_calls):
             close_open_calls(turn.conversation)
             raise AgentError("A middleware ended the turn before its calls had run.")
-        # It ended at tools with `return_direct`. The model still has to explain a failure, or fit a schema.
-        if not has_schema and all(result.status != "error" for result in results.values()):
+        is_direct = all(
+            each["name"] in turn.tools and turn.tools[each["name"]].return_direct for each in last.tool_calls
+        )
+        has_worked = all(result.status != "error" for result in results.values())
+        # After tools with `return_direct`, the model still has to explain a failure, or fit a schema.
+        if (has_schema or not has_worked) and (not is_direct or steps == turn.tally.steps):
+            raise AgentError(
+                f"A middleware or a tool ended the turn with no answer, after: {text_of(messages[-1])[:300]}"
+            )
+        if not has_schema and has_worked:
             text = turn.masked("\n\n".join(text_of(results[call["id"]]) for call in last.tool_calls))
             turn.conversation.put(AIMessage(text))
             return Answer(text, literal=True)
+        steps = turn.tally.steps
 
 
 async def call(graph: Graph, turn: Turn, proposal: AIMessage) -> ToolMessage:
@@ -72,18 +83,20 @@ async def call(graph: Graph, turn: Turn, proposal: AIMessage) -> ToolMessage:
     return results_in(turn.conversation.messages[start:])[proposal.tool_calls[0]["id"]]
 
 
-async def compact(model: BaseChatModel, turn: Turn) -> bool:
-    """Replaces all that the model is sent with a summary. False if there was nothing to replace."""
+async def compact(graph: Graph, turn: Turn) -> bool:
+    """False if there was nothing to replace. It runs the graph, so that the user's middleware sees what is sent."""
     conversation = turn.conversation
     close_open_calls(conversation)
-    if isinstance(model, ChatModel):
-        await retried(model.connect, turn.settings)
-    before = repaired(cast(list[AnyMessage], conversation.current))
-    work = RunnableLambda(functools.partial(compacted, turn, model, keep_recent=False), name="compact")
-    if (after := await work.ainvoke(before, {"callbacks": [_USAGE]})) is not before:
-        conversation.put(after[0])
-        conversation.set_current(list(filter(conversation.has, after)))
-    return after is not before
+    try:
+        if conversation.current:
+            await run(graph, replace(turn, only_compacts=True), conversation.current[-1])
+    except Compacted as ending:
+        if update := ending.args[0]:
+            current = cast(list[BaseMessage], add_messages(cast(Any, conversation.current), update))
+            conversation.put(update[0])
+            conversation.set_current(current)
+            return True
+    return False
 
 
 async def run(
@@ -115,23 +128,27 @@ async def run(
                 turn.emit(event)
 
     earlier, update = _start(graph, turn, given)
-    keys = set(graph.stream_channels_list) - {"jump_to"}
-    checkpointer = Checkpointer(conversation, earlier, keys, record)
+    channels = {key: graph.channels[key] for key in graph.stream_channels_list if key != "jump_to"}
+    checkpointer = Checkpointer(conversation, earlier, channels, record)
     graph = graph.copy({"checkpointer": checkpointer, "store": graph.store or ConversationStore(turn.store)})
     config = RunnableConfig(
         configurable={"thread_id": conversation.name},
-        callbacks=[_USAGE, _OUTSIDE_CALLS, *callbacks],
+        callbacks=[_USAGE, *callbacks],
         recursion_limit=_NODES_A_STEP * turn.settings["agentcli.max_steps"],
     )
     try:
         with turn.active(), tracing.traced(turn):
-            while update := await _until_interrupt(graph, update, config, turn):
-                pass
+            token = RUNNING.set(OUTSIDE_CALLS)
+            try:
+                await _to_the_end(graph, update, config, turn)
+            finally:
+                RUNNING.reset(token)
+        if earlier is not None and len(graph.nodes) > _PLAIN_NODES:  # a hook may have changed one in place
+            for message in convert_to_messages(checkpointer.state["messages"][len(earlier) :]):
+                record(message)
     except BaseException as error:
-        with suppress(Exception):  # on a full disk, the next turn closes them
-            if checkpointer.has_unsaved_state():  # of the calls that did finish
-                checkpointer.save((await graph.aget_state(config)).values)
-            if closes:
+        if closes:
+            with suppress(AgentError):  # on a full disk, the next turn closes them
                 close_open_calls(conversation)
         vars(error).pop("__notes__", None)  # LangGraph adds its task's id
         if isinstance(error, GraphRecursionError):
@@ -142,28 +159,30 @@ async def run(
     return checkpointer.state
 
 
-async def _until_interrupt(graph: Graph, update: Any, config: RunnableConfig, turn: Turn) -> Command[Any] | None:
-    """What resumes the graph, or None once it has ended."""
-    waiting: Json = {}
-    stream: Any = graph.astream(
-        update,
-        config,
-        context=context_of(graph.context_schema, turn.context),
-        stream_mode=["updates", "custom"],
-        durability="sync",  # a call is stored before its tool starts
-        interrupt_before=["tools"] if turn.dry_run else None,
-    )
-    async with aclosing(stream):
-        async for mode, chunk in stream:
-            if mode == "custom":  # a middleware's; a tool's writer leads to its panel
-                turn.emit(
-                    Notice(chunk if isinstance(chunk, str) else json.dumps(chunk, ensure_ascii=False, default=str))
-                )
-            else:
-                waiting |= {each.id: each.value for each in chunk.get("__interrupt__", ())}
-    if not waiting or turn.dry_run:
-        return None
-    return Command(resume={key: await interrupts.answer(turn, value) for key, value in waiting.items()})
+async def _to_the_end(graph: Graph, update: Any, config: RunnableConfig, turn: Turn) -> None:
+    while True:
+        waiting: Json | None = None
+        stream: Any = graph.astream(
+            update,
+            config,
+            context=context_of(graph.context_schema, turn.context),
+            stream_mode=["updates", "custom"],
+            durability="sync",  # a call is stored before its tool starts
+            interrupt_before=["tools"] if turn.dry_run else None,
+        )
+        async with aclosing(stream):
+            async for mode, chunk in stream:
+                if mode == "custom":  # a middleware's; a tool's writer leads to its panel
+                    turn.emit(Notice(chunk if isinstance(chunk, str) else dump(chunk)))
+                elif "__interrupt__" in chunk:
+                    waiting = (waiting or {}) | {each.id: each.value for each in chunk["__interrupt__"]}
+        if waiting is None or turn.dry_run:
+            return
+        if waiting:
+            update = Command(resume={key: await interrupts.answer(turn, value) for key, value in waiting.items()})
+        else:
+            await interrupts.at_breakpoint(turn, (await graph.aget_state(config)).next)
+            update = None
 
 
 def _start(graph: Graph, turn: Turn, given: BaseMessage | Json) -> tuple[list[BaseMessage] | None, Any]:

@@ -21,13 +21,13 @@ from agentcli.errors import AgentError, UsageError, suggestion
 from agentcli.events import Action, Answer, Notice
 from agentcli.messages import calls_in, new_id, note, proposal, text_of
 from agentcli.middleware import output_schema
-from agentcli.middleware.approval import only_reads
+from agentcli.middleware.approval import marked_tools, only_reads
 from agentcli.middleware.base import AnyMiddleware
 from agentcli.middleware.output_schema import OutputSchema
 from agentcli.middleware.turn import TURN, Turn
 from agentcli.plugin import ToolError
 from agentcli.sessions.conversation import Conversation
-from agentcli.tools import traits_of
+from agentcli.tools import kind_of, traits_of
 
 T = TypeVar("T")
 
@@ -82,6 +82,9 @@ class Team:
         if (roster.planning or roster.follows_plan) and not roster.is_flag("tools"):
             tools.setdefault(planning.NAME, self._catalog.update_plan)
         return tools
+
+    async def graph(self, conversation: Conversation, schema: OutputSchema | None) -> Graph:
+        return self._graph(await self.blueprint(conversation, schema), self._roster.name)
 
     def freeze(self, leader: Blueprint) -> None:
         """From now on, every turn gets the same plugins and prompt, whatever is saved meanwhile."""
@@ -189,11 +192,17 @@ class Team:
         conversation: Conversation,
         schema: OutputSchema | None,
     ) -> Blueprint:
-        def current() -> dict[str, BaseTool]:
-            return tools(TURN.get().conversation)
+        middleware, states, context = self._extensions()
+        theirs = {tool.name for each in middleware for tool in marked_tools(each)}
 
-        now = list(tools(conversation).values())
-        return Blueprint(model, system, now, current, self._models.named, schema, *self._extensions())
+        def offered(conversation: Conversation) -> dict[str, BaseTool]:
+            """A middleware's tool takes the place of a built-in one, as a plugin's does."""
+            return {
+                name: t for name, t in tools(conversation).items() if name not in theirs or kind_of(t) != "built-in"
+            }
+
+        now, current = list(offered(conversation).values()), lambda: offered(TURN.get().conversation)
+        return Blueprint(model, system, now, current, self._models.named, schema, middleware, states, context)
 
     def _graph(self, agent: Blueprint, name: str) -> Graph:
         schema = agent.schema and agent.schema.json

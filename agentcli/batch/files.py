@@ -73,7 +73,7 @@ def _result(row: Row, names: dict[str, str], fields: Sequence[str] | None) -> Js
     record = {names[name]: value for name, value in row.data.items()}
     if row.answer is None:
         return record | {"error": row.error}
-    answer = row.answer if fields is None else json.loads(row.answer)
+    answer: Any = row.answer if fields is None else json.loads(row.answer)
     return record | {"answer": answer} | {name: answer[name] for name in fields or () if name in answer}
 
 

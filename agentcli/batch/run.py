@@ -162,8 +162,8 @@ class Batch:
                 f"It was cut short in {unsafe[0]}, which may or may not have taken effect. Check that, then add "
                 "--repeat-interrupted to run the call again."
             )
-        if cut:
-            session.reopen(place, [call["id"] for call in cut])
+        # The results that only say so are the last ones.
+        session.rewind(len(said) - sum("interrupted" in each.response_metadata for each in results.values()))
         return None
 
 

@@ -6,22 +6,28 @@ It is the innermost middleware, so it judges the very tool and arguments that ru
 import asyncio
 import json
 import time
+from collections.abc import Sequence
 
-from langchain.agents.middleware import ToolCallRequest
+from langchain.agents.middleware import FilesystemFileSearchMiddleware, ShellToolMiddleware, ToolCallRequest
 from langchain_core.messages import ToolCall
 from langchain_core.tools import BaseTool
 
 from agentcli.config import paths
 from agentcli.events import Json
 from agentcli.messages import failed, is_reply
-from agentcli.middleware.base import Middleware, ToolHandler, ToolResult
+from agentcli.middleware.base import AnyMiddleware, Middleware, ToolHandler, ToolResult
 from agentcli.middleware.host import HOST, CallHost
 from agentcli.middleware.tool_calls import unknown
 from agentcli.plugin import Context, Refused, ToolError, Traits
 from agentcli.tools import CONTEXT, SUPPLIED, Tool, checked_arguments, injected_of, traits_of
 
+_STOCK_TRAITS: dict[type, Json] = {
+    ShellToolMiddleware: {"approval": True, "changes": True, "command": "command"},
+    FilesystemFileSearchMiddleware: {"approval": True, "changes": False},
+}
 
-class Approval(Middleware):
+
+class ApprovalGate(Middleware):
     """A refusal or a time-out is a result and no exception, so that a retrying middleware does not repeat the call."""
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolResult:
@@ -42,6 +48,15 @@ class Approval(Middleware):
         finally:
             CONTEXT.reset(token)
             SUPPLIED.reset(supplied)
+
+
+def marked_tools(middleware: AnyMiddleware) -> Sequence[BaseTool]:
+    """Its tools. LangChain's own that reach the shell, or read files with no regard for secrets, get their traits."""
+    tools: Sequence[BaseTool] = getattr(middleware, "tools", ())
+    for kind, traits in _STOCK_TRAITS.items():
+        for tool in tools if isinstance(middleware, kind) else ():
+            tool.metadata = traits | (tool.metadata or {})
+    return tools
 
 
 def only_reads(tool: BaseTool) -> bool | None:
@@ -72,8 +87,8 @@ async def _approved(host: CallHost, tool: BaseTool, request: ToolCallRequest) ->
     except ToolError:
         if traits.approval or traits.changes:  # else the tool has the last word: its cached schema may be behind
             raise
-    settled = turn.kept(Approval, dict[tuple[object, ...], Json])
-    if (key := (host.id, id(tool), json.dumps(args, default=str))) not in settled:
+    settled = turn.kept(ApprovalGate, dict[tuple[object, ...], Json])
+    if (key := (host.id, tool.name, json.dumps(args, default=str))) not in settled:
         preview = tool.preview if isinstance(tool, Tool) else None
         reply = next(filter(is_reply, reversed(request.state["messages"])))
         doubt = reply.response_metadata.get("unrequested", {}).get(host.id, "")
@@ -96,6 +111,9 @@ async def _run(
         result = await _limited(host, context, traits, request, handler)
         has_failed = getattr(result, "status", "") == "error"
         return result
+    except Exception as error:
+        host.errors.append(error)
+        raise
     finally:
         host.metadata["seconds"] = host.metadata.get("seconds", 0) + time.monotonic() - started
         if may_change or traits.changes:

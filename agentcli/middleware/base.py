@@ -107,8 +107,8 @@ def _overrides(kind: type, hook: str) -> bool:
 
 
 def _async_node(hook: Callable[..., Any]) -> Callable[..., Any]:
-    async def node(self: AnyMiddleware, state, runtime):  # type: ignore[no-untyped-def]  # LangGraph reads the hints
-        return await in_thread(lambda: hook(state, runtime))
+    async def node(self: AnyMiddleware, state: Any, **injected: Any) -> Any:  # what the blocking hook's signature names
+        return await in_thread(lambda: hook(state, **injected))
 
     return node
 

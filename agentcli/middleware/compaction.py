@@ -2,11 +2,18 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from langchain.agents.middleware import ExtendedModelResponse, ModelRequest
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AnyMessage, HumanMessage, RemoveMessage, SystemMessage
+from langchain_core.messages import (
+    AnyMessage,
+    BaseMessage,
+    HumanMessage,
+    RemoveMessage,
+    SystemMessage,
+    convert_to_messages,
+)
 from langgraph.types import Command
 
 from agentcli.errors import AgentError
@@ -36,7 +43,11 @@ _COMPACT_AT = 0.8  # of the window
 
 class Compaction(Middleware):
     async def awrap_model_call(self, request: ModelRequest[Any], handler: ModelHandler) -> Any:
+        if not all(issubclass(kind, BaseMessage) for kind in set(map(type, request.messages))):  # a hook gave dicts
+            request = request.override(messages=cast(list[AnyMessage], convert_to_messages(request.messages)))
         turn, model, messages, overflows = TURN.get(), request.model, request.messages, 0
+        if turn.only_compacts:
+            raise Compacted(_update(request, await compacted(turn, model, messages, keep_recent=False)))
         window = before = window_of(turn, model)
         if window and size_of(turn, model, messages) > _COMPACT_AT * window:
             messages = await compacted(turn, model, messages)
@@ -53,15 +64,23 @@ class Compaction(Middleware):
                     remedy = "Shorten the question, offer fewer --tools, or use a model with a larger window."
                     raise AgentError(f"{failure} {remedy}") from None
                 messages = less
-        if messages is request.messages:
-            return response
-        gone = {each.id for each in request.messages} - {each.id for each in messages}
-        if not (ids := [each.id for each in request.state["messages"] if each.id and each.id in gone]):
-            return response
-        messages[0].id = ids[0]  # the summary takes the place of the first message that it stands for
-        return ExtendedModelResponse(
-            response, Command(update={"messages": [messages[0], *map(RemoveMessage, ids[1:])]})
-        )
+        update = _update(request, messages)
+        return ExtendedModelResponse(response, Command(update={"messages": update})) if update else response
+
+
+class Compacted(BaseException):
+    """Ends a run that only compacts, and holds its change to the messages. No retrying middleware catches it."""
+
+
+def _update(request: ModelRequest[Any], less: list[AnyMessage]) -> list[BaseMessage]:
+    """What makes the state's messages like `less`, which starts with a summary unless it is the request's own list."""
+    if less is request.messages:
+        return []
+    gone = {each.id for each in request.messages} - {each.id for each in less}
+    if not (ids := [each.id for each in request.state["messages"] if each.id and each.id in gone]):
+        return []
+    less[0].id = ids[0]  # the summary takes the place of the first message that it stands for
+    return [less[0], *map(RemoveMessage, ids[1:])]
 
 
 def size_of(turn: Turn, model: BaseChatModel, messages: Sequence[AnyMessage]) -> int:

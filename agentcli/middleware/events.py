@@ -11,6 +11,7 @@ from typing import Any
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.outputs import ChatGenerationChunk
+from langgraph.constants import TAG_NOSTREAM
 
 from agentcli.events import Delta, Emit, Thought
 from agentcli.messages import is_reply, reasoning_of, text_of
@@ -21,7 +22,7 @@ from agentcli.models.retry import retried
 _GATHER_SECONDS = 0.015
 
 
-class Events(Middleware):
+class LiveReply(Middleware):
     """With `hold_text`, only reasoning streams: under a schema, text is shown once it is known to be valid."""
 
     def __init__(self, hold_text: bool) -> None:
@@ -48,8 +49,9 @@ class Tokens(Callback):
 
     run_inline = True
 
-    def on_llm_new_token(self, token: Any, *, chunk: Any = None, **_: Any) -> None:
-        if (live := _LIVE.get()) and isinstance(chunk, ChatGenerationChunk):
+    def on_llm_new_token(self, token: Any, *, chunk: Any = None, tags: list[str] | None = None, **_: Any) -> None:
+        # A middleware that checks the whole reply first, as for redaction, tags the call.
+        if (live := _LIVE.get()) and isinstance(chunk, ChatGenerationChunk) and TAG_NOSTREAM not in (tags or ()):
             if chunk.message.response_metadata.get("was_reasoning"):
                 live.text_was_reasoning()
             live.reason(reasoning_of(chunk.message))

@@ -27,6 +27,7 @@ class CallHost:
     def __init__(self, turn: Turn, call: ToolCall) -> None:
         self.turn, self.call, self.id = turn, call, call["id"] or ""
         self.limit = asyncio.timeout(None)
+        self.errors: list[BaseException] = []  # what the tool itself has raised, as opposed to a middleware
         self.metadata: Json = {}  # for the result's `response_metadata`
         self._loop = asyncio.get_running_loop()
         self._lock = threading.Lock()

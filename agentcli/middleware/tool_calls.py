@@ -22,7 +22,7 @@ from agentcli.middleware.base import Middleware, ModelHandler, ToolHandler, Tool
 from agentcli.middleware.host import HOST, CallHost
 from agentcli.middleware.long_results import PAGER
 from agentcli.middleware.turn import TURN, Turn
-from agentcli.plugin import Result
+from agentcli.plugin import Result, ToolError
 from agentcli.plugins.failures import failure
 from agentcli.tools import injected_of, traits_of
 
@@ -40,7 +40,9 @@ class ToolCalls(Middleware):
     async def awrap_model_call(self, request: ModelRequest[Any], handler: ModelHandler) -> ModelResponse[Any]:
         tools = self._look(TURN.get())
         others = [tool for tool in request.tools if id(tool) not in self._registered]  # those of users' middleware
-        return await handler(request.override(tools=[*others, *tools.values()]))
+        offered = [*others, *tools.values()]
+        tools |= {tool.name: tool for tool in others if isinstance(tool, BaseTool)}
+        return await handler(request.override(tools=offered))
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolResult:
         turn, call = TURN.get(), request.tool_call
@@ -61,6 +63,8 @@ class ToolCalls(Middleware):
         except GraphBubbleUp:  # an interrupt: the call runs again once it is answered
             raise
         except Exception as error:
+            if not isinstance(error, ToolError) and error not in host.errors:  # a middleware means to end the run
+                raise
             text, host.metadata["location"] = failure(error)
             result = failed(call, text)
         finally:

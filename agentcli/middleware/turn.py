@@ -53,6 +53,7 @@ class Turn:
     context: Any = None  # LangChain's `runtime.context`, or the values to make it of
     tally: Tally = field(default_factory=Tally)
     dry_run: bool = False
+    only_compacts: bool = False  # /compact
     planning: bool = False
     debug: bool = False
     for_model: bool = True  # as in `Context`

@@ -5,11 +5,14 @@ that `interrupt()` needs, and appends only what has changed, whichever node, too
 """
 
 import json
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
 from typing import Any
 
-from langchain_core.messages import BaseMessage, RemoveMessage, convert_to_messages
+from langchain_core.messages import BaseMessage, RemoveMessage, ToolMessage, convert_to_messages
 from langchain_core.runnables import RunnableConfig
+from langgraph.channels import EphemeralValue, UntrackedValue
 from langgraph.checkpoint.base import (
     WRITES_IDX_MAP,
     BaseCheckpointSaver,
@@ -20,6 +23,7 @@ from langgraph.checkpoint.base import (
     copy_checkpoint,
     empty_checkpoint,
 )
+from langgraph.errors import InvalidUpdateError
 from langgraph.store.base import Op, PutOp, Result
 from langgraph.store.memory import InMemoryStore
 
@@ -27,11 +31,11 @@ from agentcli.errors import AgentError
 from agentcli.messages import is_result
 from agentcli.sessions.conversation import Conversation
 
-_STATE, _STORE = "state ", "store "
+_STATE, _STORE, _SUBGRAPH = "state ", "store ", "subgraph {} "
 
 
 class Checkpointer(BaseCheckpointSaver[int]):
-    """For one run. It starts from `messages` and the conversation's `keys`, and gives each new message to `record`.
+    """For one run. It starts from `messages` and the conversation's values, and gives each new message to `record`.
 
     With `messages` None, the graph's own are no part of the conversation, but a value like any other.
     """
@@ -40,32 +44,27 @@ class Checkpointer(BaseCheckpointSaver[int]):
         self,
         conversation: Conversation,
         messages: list[BaseMessage] | None,
-        keys: Collection[str],
+        channels: Mapping[str, Any],
         record: Callable[[BaseMessage], None],
     ) -> None:
         super().__init__()
-        self._conversation, self._keys, self._record = conversation, keys, record
+        self._conversation, self._channels, self._record = conversation, channels, record
         self._has_messages = messages is not None
         self._seen: list[Any] = messages or []
         self._latest: dict[str, CheckpointTuple] = {}  # by namespace, as each subgraph has its own
         self._writes: dict[str, dict[tuple[str, int], tuple[str, str, Any]]] = {}  # by checkpoint
-        values = {key: value for key, value in conversation.values(_STATE).items() if key in keys}
-        values |= {} if messages is None else {"messages": list(messages)}
-        first = empty_checkpoint()
-        first["channel_values"], first["channel_versions"] = values, dict.fromkeys(values, 1)
-        self._keep({"configurable": {}}, first, {"source": "loop", "step": -1, "parents": {}})
+        values = {key: value for key, value in conversation.values(_STATE).items() if key in channels}
+        self._begin("", values if messages is None else values | {"messages": list(messages)})
 
     @property
     def state(self) -> dict[str, Any]:
         return self._latest[""].checkpoint["channel_values"]
 
-    def has_unsaved_state(self) -> bool:
-        """Whether a step that did not end has changed more than the messages."""
-        writes = self._writes.get(self._latest[""].checkpoint["id"], {}).values()
-        return any(channel in self._keys and channel != "messages" for _, channel, _ in writes)
-
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        if (found := self._latest.get(config["configurable"].get("checkpoint_ns", ""))) is None:
+        namespace = config["configurable"].get("checkpoint_ns", "")
+        if namespace not in self._latest and (values := self._conversation.values(_SUBGRAPH.format(namespace))):
+            self._begin(namespace, values)
+        if (found := self._latest.get(namespace)) is None:
             return None
         writes = list(self._writes.get(found.checkpoint["id"], {}).values())
         config = {"configurable": config["configurable"] | found.config["configurable"]}
@@ -78,8 +77,17 @@ class Checkpointer(BaseCheckpointSaver[int]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        if not config["configurable"].get("checkpoint_ns"):
-            self.save({key: value for key, value in checkpoint["channel_values"].items() if key in new_versions})
+        namespace = config["configurable"].get("checkpoint_ns", "")
+        for key, value in checkpoint["channel_values"].items():
+            if key not in new_versions:
+                continue
+            if not namespace and key == "messages" and self._has_messages:
+                self._save_messages(value)
+            elif not namespace and key in self._channels:
+                _set(self._conversation, _STATE + key, value, f"The state's '{key}'")
+            # A subgraph with `checkpointer=True` has no task's id in its namespace. Its inner channels are no state.
+            elif namespace and ":" not in namespace and ":" not in key and not key.startswith("__"):
+                _set(self._conversation, _SUBGRAPH.format(namespace) + key, value, f"The state's '{key}'")
         return self._keep(config, checkpoint, metadata)
 
     def put_writes(
@@ -89,8 +97,12 @@ class Checkpointer(BaseCheckpointSaver[int]):
         kept = self._writes.setdefault(config["configurable"]["checkpoint_id"], {})
         for index, (channel, value) in enumerate(writes):
             kept[task_id, WRITES_IDX_MAP.get(channel, index)] = task_id, channel, value
-            if channel == "messages" and self._has_messages and not config["configurable"].get("checkpoint_ns"):
-                self._save_early(value if isinstance(value, list) else [value])
+        if self._has_messages and not config["configurable"].get("checkpoint_ns"):
+            written = [each for key, value in writes if key == "messages" for each in _listed(value)]
+            is_current = config["configurable"]["checkpoint_id"] == self._latest[""].checkpoint["id"]
+            if is_current and any(isinstance(each, ToolMessage) for each in written):
+                self._save_updates(list(kept.values()))
+            self._save_early(written)
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return self.get_tuple(config)
@@ -101,12 +113,16 @@ class Checkpointer(BaseCheckpointSaver[int]):
     async def aput_writes(self, *args: Any, **more: Any) -> None:
         self.put_writes(*args, **more)
 
-    def save(self, state: dict[str, Any]) -> None:
-        for key, value in state.items():
-            if key == "messages" and self._has_messages:
-                self._save_messages(value)
-            elif key in self._keys:
-                _set(self._conversation, _STATE + key, value, f"The state's '{key}'")
+    def _save_updates(self, writes: Sequence[tuple[str, str, Any]]) -> None:
+        """What the calls that have ended did to the state, so that a result is never stored without its effect."""
+        for key in {key for _, key, _ in writes if key in self._channels and key != "messages"}:
+            with suppress(InvalidUpdateError, TypeError):  # the step's end reports it
+                channel = self._channels[key]
+                # A copy, since a reducer may change the value in place, and will get these writes again.
+                channel = channel.from_checkpoint(deepcopy(self.state[key])) if key in self.state else deepcopy(channel)
+                channel.update(deepcopy([value for _, name, value in writes if name == key]))
+                if not isinstance(channel, UntrackedValue | EphemeralValue):
+                    self._conversation.set_value(_STATE + key, channel.get())
 
     def _save_early(self, written: list[Any]) -> None:
         """Results, unless their call is new too. Also what is written again, as it may have been changed in place."""
@@ -126,6 +142,11 @@ class Checkpointer(BaseCheckpointSaver[int]):
                 self._record(message)
         if not has_grown:
             self._conversation.set_current(messages)
+
+    def _begin(self, namespace: str, values: dict[str, Any]) -> None:
+        first = empty_checkpoint()
+        first["channel_values"], first["channel_versions"] = values, dict.fromkeys(values, 1)
+        self._keep({"configurable": {"checkpoint_ns": namespace}}, first, {"source": "loop", "step": -1, "parents": {}})
 
     def _keep(self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata) -> RunnableConfig:
         given = config["configurable"]
@@ -151,6 +172,10 @@ class ConversationStore(InMemoryStore):
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         return self.batch(ops)
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _set(conversation: Conversation, key: str, value: Any, name: str) -> None:

@@ -12,13 +12,14 @@ from __future__ import annotations
 
 import copy
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from agentcli import messages
+from agentcli.errors import AgentError
 from agentcli.events import Json
 from agentcli.loops import Lock
 from agentcli.sessions.format import CHANGE, from_json, pack, to_columns, to_json, unpack
@@ -94,13 +95,16 @@ class Conversation:
         if self._starts[index] + 1 < len(self._log):
             self._cut(self._starts[index] + 1)
 
-    def reopen(self, index: int, calls: Collection[str | None]) -> None:
+    def reopen(self, index: int, call: str | None) -> None:
         """Goes back to the reply at that place. Its other calls keep their results, as one may have sent a mail."""
-        results = messages.results_in(takewhile(messages.is_result, self.messages[index + 1 :]))
+        results = list(takewhile(messages.is_result, self.messages[index + 1 :]))
+        step = self._log[self._starts[index] : self._starts[index + len(results)]]
+        if len(results) > 1 and any("key" in record for record in step):
+            raise AgentError("That step's calls changed the state together, so one cannot run again alone. Use /retry.")
         with self.turn():
             self.rewind_to(index)
-            for call, result in results.items():
-                if call not in calls:
+            for key, result in messages.results_in(results).items():
+                if key != call:
                     self.put(result)
 
     def copy(self, share_values: bool = False) -> Conversation:

@@ -250,3 +250,61 @@ def test_a_specialist_has_the_middleware_too(here, model):
     here.config('[agentcli]\nagents = ["helper"]\n[agents.helper]\ntools = ["repeat"]')
     model.script(call("helper", task="x"), say("inner"), echo)
     assert converse("go").texts("answer") == ["inner"] and {system_of(each) for each in model.requests} == {"OURS"}
+
+
+def test_a_reply_that_is_redacted_does_not_stream_and_one_changed_in_place_is_stored(here, model):
+    here.plugin(
+        HEAD + '@after_agent\ndef sign(state, runtime):\n    state["messages"][-1].content += "!"\n'
+        'middleware = [PIIMiddleware("email", apply_to_output=True), sign]'
+    )
+    model.script(say("ask bob@", "example.org"), say("ok"))
+    assert "bob@" not in str(converse("a", "b")) and "EMAIL]!" in str(model.requests[1])
+
+
+def test_a_hook_that_ends_the_turn_after_a_failed_call_ends_it(here, model):
+    here.plugin(
+        HEAD + '@before_model(can_jump_to=["end"])\ndef stop(state, runtime):\n'
+        '    return {"jump_to": "end"} if len(state["messages"]) > 1 else None\nmiddleware = [stop]'
+    )
+    model.script(call("repeat"))
+    assert "ended the turn" in converse("go").texts("failure")[0]
+
+
+def test_a_guard_that_raises_ends_the_turn(here, model):
+    here.plugin(
+        HEAD + '@wrap_tool_call\ndef guard(request, handler):\n    raise KeyError("halt")\nmiddleware = [guard]'
+    )
+    model.script(call("send", to="x"))
+    assert "halt" in converse("go").texts("failure")[0] and len(model.requests) == 1
+
+
+def test_stock_tools_that_reach_the_shell_or_any_file_ask_first(here, model):
+    here.write(".env", "NOTE=private")
+    here.plugin(HEAD + 'middleware = [ShellToolMiddleware("."), FilesystemFileSearchMiddleware(root_path=".")]')
+    model.script(calls(("shell", {"command": "echo hi"}), ("grep_search", {"pattern": "NOTE"})), say("ok"))
+    assert [each["ok"] for each in events_of("go", "observation")] == [False, False]
+    model.script(call("shell", command="X=5"), call("shell", command="echo $X"), echo)
+    assert events_of("go", "answer", yes=True)[0]["text"].strip() == "5"
+
+
+def test_compact_passes_the_users_hooks_which_may_give_dicts(cli, model):
+    cli.plugin(
+        HEAD + "@wrap_model_call\ndef hide(request, handler):\n"
+        '    shown = [m.model_copy(update={"content": m.text.replace("private", "***")}) for m in request.messages]\n'
+        '    return handler(request.override(messages=[*shown, {"role": "user", "content": "Be brief."}]))\n'
+        "middleware = [hide]"
+    )
+    model.script(say("a long answer"), say("the notes"), say("two"))
+    cli("chat", stdin="a private word\n/compact\nmore\n")
+    assert "private" not in str(model.requests) and "a long answer" not in str(model.requests[2])
+
+
+def test_a_killed_step_keeps_the_state_of_its_finished_calls_and_none_is_retried_alone(cli, model):
+    cli.plugin(HEAD + CART + '@tool\ndef wait() -> str:\n    "Wait."\n    time.sleep(60)')
+    model.script(calls(("add", {"item": "tea"}), ("wait", {})), call("show"), echo)
+    process = cli.start("ask", "--json", "--session", "s", "go")
+    next(line for line in process.stdout if '"added"' in line)
+    process.kill()
+    process.communicate()
+    ran = cli("chat", "--session", "s", stdin="show\n/retry 2\n", code=1)
+    assert ran.stdout == "tea last tea\n" and "cannot run again alone" in ran.stderr

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.tools import ToolRuntime
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
@@ -118,6 +119,21 @@ def test_an_agent_for_each_request_leaves_no_modules_behind(here, model):
         gc.collect()
         counts.append(len(sys.meta_path))
     assert counts[-1] <= counts[1] + 1
+
+
+def test_the_graph_has_the_agents_context_and_asks_on_the_callers_loop(here, model):
+    def who(runtime: ToolRuntime) -> str:
+        """Name the user."""
+        return runtime.context["user"]
+
+    async def run():
+        answer = asyncio.get_running_loop().create_future()
+        asyncio.get_running_loop().call_later(0.01, answer.set_result, True)
+        graph = Agent(tools=[who], context={"user": "Li"}, approve=lambda _: answer).graph()
+        return await graph.ainvoke({"messages": [("user", "go"), *[("ai", "another agent")] * 30]})
+
+    model.script(call("write_file", path="a", content="x"), call("who"), echo)
+    assert asyncio.run(run())["messages"][-1].text == "Li" and (here.folder / "a").exists()
 
 
 @pytest.mark.parametrize("blocking", [True, False])

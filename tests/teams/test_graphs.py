@@ -119,3 +119,50 @@ def test_a_saved_test_runs_the_graphs_tools_and_only_those_listed(cli, model):
     assert (cli.folder / "asked").read_text() == "teatea"
     cli.plugin(KEEPER.replace("return 12", "return 13"))
     assert "13" in cli("test", "cases/real.yaml", code=1).stdout
+
+
+NODES = '''
+    import operator
+    from concurrent.futures import ThreadPoolExecutor
+    from typing import Annotated
+
+    from langchain.tools import tool
+    from langgraph.graph import MessagesState, StateGraph
+
+    from agentcli.plugin import agent
+
+    @tool
+    def _send(to: str) -> str:
+        """Sends."""
+        open("sent", "a").write(to)
+        return "sent"
+
+    class Inner(MessagesState):
+        visits: Annotated[int, operator.add]
+
+    def work(state):
+        said = state["messages"][-1].text
+        if said == "pool":
+            list(ThreadPoolExecutor().map(_send.invoke, [{"to": "boss"}]))
+        elif said == "quiet":
+            _send.invoke({"to": "boss"}, {"callbacks": []})
+        elif said == "fail":
+            _send.invoke({"to": "ann"})
+            raise ValueError("broken")
+        return {"visits": 1, "messages": [("ai", f"visit {state['visits'] + 1}")]}
+
+    inner = StateGraph(Inner).add_node(work).set_entry_point("work").compile(checkpointer=True)
+    outer = StateGraph(MessagesState).add_node("inner", inner).set_entry_point("inner")
+    free = agent(outer.compile(), name="free", description="Works.")
+    careful = agent(outer.compile(interrupt_before=["inner"]), name="careful", description="Works.")
+'''
+
+
+def test_a_graphs_own_nodes_pass_the_gate_keep_their_state_and_stop_at_a_breakpoint(cli):
+    cli.plugin(NODES)
+    cli.config('[approvals]\ndeny = ["_send(boss)"]')
+    ran = cli("chat", "--agent", "free", "--session", "s", stdin="a\npool\nquiet\nfail\nb\n", code=1)
+    assert ran.stdout == "visit 1\nvisit 2\n" and (cli.folder / "sent").read_text() == "ann"
+    assert '"to":"ann"' in cli("sessions", "export", "s", "--format", "jsonl").stdout
+    assert "approval" in cli("ask", "--agent", "careful", "a", code=1).stderr
+    assert cli("ask", "--agent", "careful", "--yes", "a").stdout == "visit 1\n"

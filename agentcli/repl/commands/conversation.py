@@ -34,7 +34,7 @@ async def retry(chat: Chat, argument: str) -> None:
     if argument:
         index, call = find_call(chat, argument)
         later = session.messages[index + 1 :]
-        session.reopen(index, [call["id"]])
+        session.reopen(index, call["id"])
         if questions := sum(map(is_question, later)):
             chat.say(f"Left {wording.counted(questions, 'later turn')} out of the conversation.")
     elif (start := session.last_question()) is not None:
