@@ -172,7 +172,9 @@ class Agent:
         run_sync(self.aclose())
 
     async def aclose(self) -> None:
-        """Ends its MCP servers, workers and connections."""
+        """Ends its background commands, MCP servers, workers and connections."""
+        for conversation in (self.session, self._bench, *self._sessions.values()):
+            conversation.end_tools()
         await self.mcp.aclose()
         self.toolbox.close()
         await self.models.aclose()
@@ -241,6 +243,8 @@ class Agent:
         self.roster.use(name)
 
     def use_session(self, session: Session) -> None:
+        if session is not self.session:
+            self.session.end_tools()
         self.session = session
         self.roster.follows_plan = False
 
@@ -352,7 +356,11 @@ class Agent:
                 with session.turn():
                     if turn.dry_run:
                         turn = replace(turn.on(scratch := session.copy()), store=scratch)
-                    await self.team.answer(turn, self.schema, start)
+                    try:
+                        await self.team.answer(turn, self.schema, start)
+                    finally:
+                        if not isinstance(session, Session):  # a question that stands alone
+                            session.end_tools()
 
         return self.run(work, session, context)
 

@@ -116,6 +116,11 @@ class Conversation:
             other._values = self._values
         return other
 
+    def end_tools(self) -> None:
+        """Runs what tools have left under `at_end` in their state, such as the stop of a background command."""
+        for action in self.tool_state.get("at_end", ()):
+            action()
+
     def last_question(self) -> int | None:
         return messages.last_question(self.messages)
 

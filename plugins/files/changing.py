@@ -10,6 +10,7 @@ from agentcli.plugin import Context, Diff, Result, ToolError, encode_like, tool
 
 from .content import load, locked, note_seen, require_unchanged, text_of, with_plain_ends
 from .diffs import diff
+from .mismatch import nearest, several
 
 
 class _Change(NamedTuple):
@@ -68,10 +69,15 @@ def _edited(ctx: Context, path: str, old: str, new: str, every: bool) -> _Change
         replacement = _with_ends_of(before, new)
         after, found = re.subn(pattern, lambda _: replacement, before)
         if not found:
-            raise ToolError(f"`old` is not in {path}. Read the file, and copy the text exactly, spaces too.")
+            near = nearest(shown(before), shown(old)) or "Nothing in it is close. Read the file, and copy the text."
+            raise ToolError(f"`old` is not in {path}. {near}")
         if not every and (found > 1 or len(re.findall(f"(?={pattern})", before)) > 1):
-            raise ToolError(f"`old` is in {path} more than once. Include more of the text around it, or set `every`.")
+            remedy = "Include more of the text around it, or set `every`."
+            raise ToolError(f"`old` is in {path} more than once. {remedy}\n{several(shown(before), shown(old))}")
         return after
+
+    def shown(text: str) -> str:
+        return ctx.mask(with_plain_ends(text))
 
     if not old or old == new:
         raise ToolError("`old` must hold some text, and differ from `new`.")

@@ -1,7 +1,7 @@
 """The unified diff of a change, in time that stays short for large files."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from agentcli.plugin import Diff
 
@@ -31,8 +31,8 @@ class _Matcher(difflib.SequenceMatcher[str]):
         self.old, self.new = old, new
 
     def get_matching_blocks(self) -> list[difflib.Match]:
-        head = _shared(self.old, self.new)
-        tail = _shared(self.old[head:][::-1], self.new[head:][::-1])
+        head = shared(self.old, self.new)
+        tail = shared(self.old[head:][::-1], self.new[head:][::-1])
         old, new = self.old[head : len(self.old) - tail], self.new[head : len(self.new) - tail]
         if len(old) + len(new) <= _MOST_COMPARED:
             middle = [tuple(block) for block in difflib.SequenceMatcher(None, old, new).get_matching_blocks()]
@@ -48,7 +48,8 @@ class _Matcher(difflib.SequenceMatcher[str]):
         return [*blocks, difflib.Match(len(self.old), len(self.new), 0)]
 
 
-def _shared(old: list[str], new: list[str]) -> int:
+def shared(old: Sequence[str], new: Sequence[str]) -> int:
+    """How much both start with."""
     pairs = enumerate(zip(old, new, strict=False))
     return next((at for at, (one, other) in pairs if one != other), min(len(old), len(new)))
 

@@ -2,12 +2,14 @@
 
 from agentcli.plugin import Context, Result, ToolError, is_binary_document, tool
 
-from .content import document_text, load, note_seen, text_to_show, with_plain_ends
+from .content import document_text, lines_of, load, note_seen, text_to_show, with_plain_ends
 
 
 @tool(changes=False, reads=("path",))
-def read_file(ctx: Context, path: str, line: int = 1, count: int = 0, column: int = 1) -> Result | str:
-    """Read a text, PDF or Office file, or `count` lines of it from `line`. A long file comes in pages."""
+def read_file(
+    ctx: Context, path: str, line: int = 1, count: int = 0, column: int = 1, numbers: bool = False
+) -> Result | str:
+    """Read a text, PDF or Office file in pages, or `count` lines of it from `line`. `numbers` adds line numbers."""
     file = ctx.path(path)
     data = load(file, ctx)
     warnings: list[str] = []
@@ -15,6 +17,8 @@ def read_file(ctx: Context, path: str, line: int = 1, count: int = 0, column: in
     text = document_text(file, data, ctx, warnings) if is_document else text_to_show(file, data, warnings.append)
     text = ctx.mask(with_plain_ends(text))
     note_seen(file, data, ctx)
+    if numbers:
+        text = "".join(f"{number}\t{each}" for number, each in enumerate(lines_of(text), 1))
     page = _page(ctx, path, text, line, count, column)
     if ctx.for_model:
         return Result("\n".join([page, *(f"[{each}]" for each in warnings)]), summary=_summary(text, page, warnings))

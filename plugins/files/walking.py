@@ -6,13 +6,13 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from fnmatch import fnmatch
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agentcli.plugin import Context, Result, ToolError
 
 from .content import load, text_of
+from .globs import Glob
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -21,17 +21,25 @@ if TYPE_CHECKING:
 
 _NEVER = {".git", ".hg", ".svn", "__pycache__", "node_modules", ".venv"}
 _WITHHELD = "Skipped {} that may hold secrets, lead outside or fall under a rule."
+_NO_FIT = (
+    "No file's name fits the glob {} under {}. A glob is like *.py, *.{{c,h}} or src/**/test_*. "
+    "To look in a folder that git ignores, give it as `path`."
+)
 _MOST_WILDCARDS = 4  # in one ignore pattern; matching takes time exponential in their number
 
 
 class Walk:
     def __init__(self, path: str, glob: str, ctx: Context) -> None:
-        self.root, self.glob, self.ctx = ctx.path(path), glob.removeprefix("./"), ctx
+        self.root, self.glob, self.ctx = ctx.path(path), glob, ctx
+        self._glob, self._has_fitted = Glob(glob) if glob else None, False
+        self._starts = [folder.as_posix().rstrip("/") + "/" for folder in (self.root, ctx.folder)]
+        self._is_absolute = bool(re.match(r"""["'!]*(/|\w:)""", glob))
         self.withheld = 0
         self.notes: list[str] = []
         self._deadline = time.monotonic() + ctx.config["search_seconds"]
         if not os.path.exists(self.root):
-            raise ToolError(f"There is no file or folder {self.root}.")
+            remedy = " Give the folder as `path`, and the pattern as `glob`." * any(sign in path for sign in "*{")
+            raise ToolError(f"There is no file or folder {self.root}.{remedy}")
 
     @property
     def seconds_left(self) -> float:
@@ -44,6 +52,7 @@ class Walk:
     def paths(self) -> Iterator[Path]:
         """Files and folders, the shallower first, so that a cut listing still shows the whole top."""
         if not self.root.is_dir():
+            self._has_fitted = True
             yield self.root
             return
         waiting = [(self.root, self._inherited())]
@@ -57,6 +66,7 @@ class Walk:
                 wanted = self._is_wanted(path)
                 if not (wanted or is_folder) or entry.name in _NEVER or _is_ignored(path, is_folder, ignores):
                     continue
+                self._has_fitted |= wanted and not is_folder
                 if not self.ctx.may_read(path):
                     self.withheld += 1
                     continue
@@ -76,6 +86,8 @@ class Walk:
             kept.append(line)
         if self.withheld:
             self.notes.append(_WITHHELD.format(self.withheld))
+        if self.glob and not (kept or self._has_fitted):  # which must not read as a search that found nothing
+            raise ToolError("\n".join([_NO_FIT.format(self.glob, self.name(self.root)), *self.notes[:20]]))
         summary = " ".join([f"Found {len(kept):,}.", *self.notes[:1]]) if len(kept) > 3 else ""
         return Result("\n".join([*(kept or [nothing]), *(f"[{note}]" for note in self.notes[:20])]), summary=summary)
 
@@ -88,10 +100,11 @@ class Walk:
         return text
 
     def _is_wanted(self, path: Path) -> bool:
-        if not self.glob:
+        if not self._glob:
             return True
-        names = [path.relative_to(self.root).as_posix(), self.name(path)] if "/" in self.glob else [path.name]
-        return any(fnmatch(name, glob) for name in names for glob in (self.glob, self.glob.replace("**/", "")))
+        whole = path.as_posix()
+        paths = [whole.removeprefix(start) for start in self._starts]
+        return self._glob.fits(path.name, paths + ([whole, f"/{paths[0]}"] if self._is_absolute else []))
 
     def _entries(self, folder: Path) -> list[os.DirEntry[str]]:
         try:

@@ -1,19 +1,38 @@
 """Runs shell commands and Python code."""
 
+import re
 import shutil
 import sys
 
 from agentcli.plugin import Code, Context, ToolError, tool
 
+from .jobs import Jobs
 from .process import run
+
+_AMPERSAND_NOTE = "\n[Whatever was started with & has ended with this command. To keep it running, set `background`.]"
 
 
 @tool(changes=True, command="command", timeout=0)
-def shell(ctx: Context, command: str, timeout: float = 0) -> str:
-    """Run a bash command in the working folder, with no input. Background jobs end with it. `timeout`: seconds."""
+def shell(ctx: Context, command: str, timeout: float = 0, background: bool = False) -> str:
+    """Run a bash command in the working folder, with no input. `timeout`: seconds. `background` keeps a server up."""
     if (bash := shutil.which("bash")) is None:
         raise ToolError("bash is not installed, or not on the PATH. On Windows it comes with Git.")
-    return run([bash, "--noprofile", "--norc", "-c", command], timeout, ctx)
+    program = [bash, "--noprofile", "--norc", "-c"]
+    if background:  # the trap keeps the job alive if the command has its own &
+        return Jobs.of(ctx).start([*program, f"trap wait EXIT; {command}"], command, ctx)
+    text = run([*program, command], timeout, ctx)
+    left_one = re.search(r"(?<![&\\])&\s*\Z|\s&\s", re.sub(r"""'[^']*'|"[^"]*"|<<(?s:.*)""", "_", command))
+    return text + _AMPERSAND_NOTE if left_one and ctx.for_model and not ctx.sandbox else text
+
+
+@tool(changes=False, timeout=0)
+def shell_job(ctx: Context, job: int, stop: bool = False, wait: float = 0) -> str:
+    """Read a background job's new output, or stop it. `wait`: seconds to wait for its end."""
+    found = Jobs.of(ctx).get(job)
+    if stopped := stop and found.process.returncode is None:
+        found.stop()
+    found.wait(min(wait, ctx.config["longest_seconds"]) if wait > 0 else 1, ctx, until_quiet=wait <= 0)
+    return found.report(ctx, stopped)
 
 
 def _preview_python(ctx: Context, code: str, timeout: float = 0) -> Code:
@@ -26,4 +45,4 @@ def run_python(ctx: Context, code: str, timeout: float = 0) -> str:
     return run([sys.executable, "-X", "utf8", "-u", "-c", code], timeout, ctx)
 
 
-tools = [shell, run_python]
+tools = [shell, shell_job, run_python]

@@ -7,6 +7,9 @@ from agentcli.plugin import Context
 
 # These would make bash run something other than the command that was judged.
 _BASH_SETTINGS = ("BASH_ENV", "BASHOPTS", "SHELLOPTS", "CDPATH", "GLOBIGNORE", "POSIXLY_CORRECT")
+# Nobody can answer an editor or a pager. The text is accepted as it is, which `git rebase --continue` needs.
+_STAND_INS = {"EDITOR": "true", "VISUAL": "true", "PAGER": "cat"}
+_GIT_EDITOR = "echo '[There is no editor here, so the text stays as it is. Give a message with -m.]' >&2; :"
 
 
 def environment(ctx: Context) -> dict[str, str]:
@@ -16,7 +19,10 @@ def environment(ctx: Context) -> dict[str, str]:
         for name, value in (ctx.dotenv | dict(os.environ)).items()
         if name not in withheld and not name.startswith("BASH_FUNC_")
     }
-    return kept | {"PWD": str(ctx.folder), "PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0"}
+    names = (*kept, *_STAND_INS, "GIT_PAGER", "MANPAGER", "HGEDITOR")  # the last beat their programs' config files
+    kept |= {name: program for name in names for ending, program in _STAND_INS.items() if name.endswith(ending)}
+    git = {"GIT_EDITOR": _GIT_EDITOR, "GIT_SEQUENCE_EDITOR": _GIT_EDITOR, "GIT_TERMINAL_PROMPT": "0"}
+    return kept | git | {"PWD": str(ctx.folder)}
 
 
 def withheld_note(ctx: Context, command: str, output: str, failed: bool) -> str:

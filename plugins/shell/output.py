@@ -6,6 +6,8 @@ from typing import IO
 
 from agentcli.plugin import Context, ToolError, decode
 
+from .frames import Frames
+
 _BINARY = "[{:,} bytes of binary data]"
 _WHOLE_BYTES = 50_000_000  # the most that a program can be given
 
@@ -17,15 +19,19 @@ class Output:
         self._kept = 8 * self._limit + 65536  # bytes at each end: far more than is shown, whatever the encoding
         self._head, self._tail, self._size = bytearray(), b"", 0
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._frames = Frames()
 
     def drain(self, pipe: IO[bytes]) -> None:
         with pipe:
             while data := os.read(pipe.fileno(), 65536):
                 self._ctx.write(self._decoder.decode(data))
-                room = (self._kept if self._ctx.for_model else _WHOLE_BYTES) - len(self._head)
-                self._head += data[:room]
-                self._tail = (self._tail + data[room:])[-self._kept :]
-                self._size += len(data)
+                self.add(self._frames.feed(data) if self._ctx.for_model else data)
+
+    def add(self, data: bytes) -> None:
+        room = (self._kept if self._ctx.for_model else _WHOLE_BYTES) - len(self._head)
+        self._head += data[:room]
+        self._tail = (self._tail + data[room:])[-self._kept :]
+        self._size += len(data)
 
     def whole(self) -> str:
         if self._size > len(self._head):
@@ -36,6 +42,7 @@ class Output:
         return text
 
     def text(self) -> str:
+        self.add(self._frames.rest())
         if self._size == len(self._head) + len(self._tail):
             head = tail = self._text_of(self._head + self._tail)
             if len(head) <= self._limit:

@@ -24,7 +24,7 @@ def run(command: list[str], timeout: float, ctx: Context) -> str:
             from .sandbox import sandboxed
 
             command, descriptors = stack.enter_context(sandboxed(command, ctx))
-        process = _start(command, descriptors, ctx)
+        process = start(command, descriptors, ctx)
         reader = threading.Thread(target=output.drain, args=(process.stdout,), daemon=True)
         try:
             reader.start()
@@ -33,7 +33,7 @@ def run(command: list[str], timeout: float, ctx: Context) -> str:
                 pass
             code = process.poll()
         finally:
-            _end(process)
+            end(process)
         reader.join(2)  # a daemon that it started may hold the pipe for ever
     if code == 0 and not ctx.for_model:
         return output.whole()
@@ -44,13 +44,17 @@ def run(command: list[str], timeout: float, ctx: Context) -> str:
     if code is None:
         ending = "Cancelled." if ctx.cancelled.is_set() else f"Timed out after {seconds:g} seconds, and was ended."
     else:
-        ending = f"Ended by signal {-code}." if code < 0 else f"Exit code {code}."
+        ending = ending_of(code)
     if ctx.sandbox:
         ending += " It ran in a sandbox: no network, and only the working folder and $TMPDIR are writable."
     raise ToolError(f"{text.rstrip()}\n[{ending}]{note}".lstrip("\n"))
 
 
-def _start(command: list[str], descriptors: tuple[int, ...], ctx: Context) -> subprocess.Popen[bytes]:
+def ending_of(code: int) -> str:
+    return f"Ended by signal {-code}." if code < 0 else f"Exit code {code}."
+
+
+def start(command: list[str], descriptors: tuple[int, ...], ctx: Context) -> subprocess.Popen[bytes]:
     posix = os.name == "posix"
     if ctx.cancelled.is_set():
         raise ToolError("Cancelled before it started.")
@@ -64,10 +68,10 @@ def _start(command: list[str], descriptors: tuple[int, ...], ctx: Context) -> su
         raise ToolError("It is too long. Write it to a file, and run that." if too_long else str(error)) from None
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
+def end(process: subprocess.Popen[bytes]) -> None:
     if process.stdin:
         process.terminate()  # the supervisor ends the rest
         process.stdin.close()
-    else:
+    elif process.poll() is None:
         end_tree(process.pid)
     process.wait()

@@ -7,6 +7,7 @@ import pytest
 from agentcli.events import Decision
 from support.gate import Tools
 from support.model import call, results, say
+from support.program import KEY
 
 CHINESE = "第一行：季度销售报告\n第二行：华东地区增长最快\n"
 
@@ -149,3 +150,50 @@ def test_the_user_gets_one_line_for_a_read_or_a_listing(here, tools):
     summaries = [tools("read_file", path=name).summary for name in ("one", "few", "many", "none")]
     assert summaries == ["Read 1 line", "Read 3 lines", "Read 57 of 900 lines", "Read 0 lines"]
     assert tools("list_files", glob="[ofmn]*").summary == "Found 4."
+
+
+def test_a_glob_finds_its_files_in_any_usual_spelling(here, tools):
+    for name in ("top.c", "src/one.c", "src/deep/two.h", "src/x.py", "app/[id]/p1.ts", "a, b.txt"):
+        here.write(name, "needle\n")
+    both = ["*.{c,h}", "**/*.{c,h}", "{*.c,*.h}", "*.c,*.h", "*.c *.h", "*.c; *.h", "*.c|*.h", "*.(c|h)", "*.@(c|h)"]
+    both += ["*.[ch]", "./**/*.{c, h}", '["*.c", "*.h"]', "*.{C,H}", ".c,.h", "!*.{py,ts,txt}", "*.{c,{h,hpp}}"]
+    cases = dict.fromkeys(both, "top.c src/one.c src/deep/two.h")
+    cases |= dict.fromkeys(["src/**/*.c", "/src/*.c", "src\\*.c", f"{here.folder}/src/*.c", "'one.?'"], "src/one.c")
+    cases |= dict.fromkeys(["deep", "src/deep/", "**/deep/**", "**/src/**/*.h", "*.[^c]"], "src/deep/two.h")
+    cases |= dict.fromkeys(["app/[id]/*", r"app/\[id\]/*.ts", "p{1..3}.ts"], "app/[id]/p1.ts")
+    cases |= {"*.c !src/**": "top.c", "a, b.txt": "a, b.txt", "py": "src/x.py"}
+    for glob, names in cases.items():
+        assert (
+            tools("search_files", pattern="needle", glob=glob).text.replace(":1: needle", "").split() == names.split()
+        )
+    assert tools("search_files", pattern="absent", glob="*.c").text == "No matches."
+    for glob in ("*.rs", r".*\.c$", "*.{c", "{a,b}" * 30):
+        result = tools("search_files", pattern="needle", glob=glob)
+        assert not result.ok and "glob" in result.text and not result.location
+
+
+def test_a_failed_edit_shows_the_nearest_text_and_what_cannot_be_seen(here, tools):
+    lines = ["def total(rows):", "\treturn sum(rows)  ", "", "price\xa0= 5", "say(“hi”)", "zero\u200bwidth = 1"]
+    here.write("a.py", "\n".join([*lines, "x" * 5000 + " limit = 30; " + "y" * 5000, f"token = '{KEY}'", ""]))
+    cases = {
+        "def total(rows):\n    return sum(rows)": "lines 1-2:\ndef total(rows):\n\treturn sum(rows)  \n"
+        "[Line 2 has one tab where `old` has 4 x space.]",
+        "sum(rows)\n\nprice = 5": "[Line 2 has 2 x space where `old` has nothing.]\n[Line 4 has one U+00A0 no-break",
+        'say("hi")': "U+201C left double quotation mark where `old` has one quotation mark",
+        "zerowidth = 1": "U+200B",
+        "def totl(row):": "line 1:\ndef total(rows):",
+        "1\tdef total(rows):": "line 1:\ndef total(rows):",
+        "limit = 31;": " limit = 30; ",
+        "token  = ": "token = '[masked",
+        "class Unrelated(Base)": "Nothing in it is close",
+        "\n\n\n\n": "Nothing in it is close",
+    }
+    for old, said in cases.items():
+        result = tools("edit_file", path="a.py", old=old, new="new")
+        assert not result.ok and said in result.text and len(result.text) < 600, result.text
+    assert tools("edit_file", path="a.py", old="rows", new="r").text.endswith(f"1: {lines[0]}\nLine 2: {lines[1]}")
+
+
+def test_lines_are_numbered_on_request(here, tools):
+    here.write("a.txt", "one\n\nthree\nfour")
+    assert tools("read_file", path="a.txt", line=2, numbers=True).text == "2\t\n3\tthree\n4\tfour"

@@ -1,8 +1,10 @@
 import os
+import shutil
 import signal
 
 import pytest
 
+from agentcli import Agent
 from support.gate import Tools
 from support.model import call, results, say
 from support.program import KEY, wait_until
@@ -83,3 +85,79 @@ def test_commands_get_no_dotenv_but_plugins_do_and_config_passes_named_variables
     assert (python, plugin) == ("None\n", "live")
     assert ": NPM_TOKEN." in named and "pass_variables" in named
     assert ": APP_DATABASE, FROM_HOME, NPM_TOKEN." in failed and "Withheld" not in again
+
+
+def test_a_background_job_is_listed_read_and_stopped(here, has_ended):
+    os.mkfifo(here.folder / "go")
+    here.write("key.txt", KEY)
+    job = f"{STUBBORN}; echo first; head -c 9 key.txt; cat go; tail -c +10 key.txt; touch told"
+    with Tools() as tools:
+        said = tools("shell", command=job, background=True).text
+        status = tools.agent.session.tool_state["status"]
+        assert "[Job 1 is running." in said and len(status) == 1 and status[0].startswith("job 1: (trap")
+        while "first" not in said:
+            said = tools("shell_job", job=1).text
+        (here.folder / "go").write_text("")
+        wait_until((here.folder / "told").exists)
+        later = tools("shell_job", job=1).text
+        assert "sk-" not in said and later.startswith("[masked AGENTCLI_API_KEY]\n[Job 1 is running.")
+        assert not has_ended() and len(tools.asked) == 1
+        assert tools("shell_job", job=1, stop=True).text == "[No new output.]\n[Job 1 was stopped.]"
+        assert has_ended() and not status
+        tools("shell", command="echo up; cat go; seq 400000; exit 4", background=True)
+        (here.folder / "go").write_text("")
+        ended = tools("shell_job", job=2, wait=60)
+        assert not ended.ok and "400000\n[Job 2 has ended. Exit code 4.]" in ended.text and len(ended.text) < 21_000
+        assert not status and "no job 7" in tools("shell_job", job=7).text
+        assert "set `background`" in tools("shell", command="sleep 300 &").text
+        assert tools("shell", command="echo 'a & b' && true").text == "a & b\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", ["/clear", "exit", "kill"])
+def test_a_job_outlasts_its_turn_and_ends_with_the_chat(cli, model, has_ended, ending):
+    model.script(call("shell", command=f"{STUBBORN}; echo up", background=True), say("started"))
+    terminal = cli.terminal("chat", "--yes")
+    terminal.enter("go")
+    wait_until((cli.folder / "started").exists)
+    assert not has_ended()
+    if ending == "kill":
+        terminal.kill()
+    else:
+        terminal.send("\x04" if ending == "exit" else "/clear\r")
+    wait_until(lambda: terminal.read() or has_ended())
+
+
+def test_a_job_ends_with_a_program_s_single_question(here, model, has_ended):
+    model.script(call("shell", command=f"{STUBBORN}; echo up", background=True), say("started"))
+    with Agent(approve=lambda approval: True) as agent:
+        agent.ask("go")
+        assert "is running" in results(model.requests[-1])[0] and has_ended()
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
+def test_no_command_waits_for_an_editor_or_a_pager(here):
+    stuck = "sleep 300 #"
+    os.environ.update(EDITOR=stuck, VISUAL=stuck, KUBE_EDITOR=stuck, SYSTEMD_PAGER=stuck)
+    here.write("../.gitconfig", f'[user]\nname=t\nemail=t@t\n[core]\neditor="{stuck}"\n[sequence]\neditor="{stuck}"')
+    with Tools() as tools:
+        assert tools("shell", command="git init -q && touch a && git add a && git commit -qm one").ok
+        for command in ("git commit --amend", "git rebase -i --root", "git commit --allow-empty", "git tag -a v1"):
+            result = tools("shell", command=command, timeout=30).text
+            assert "no editor here" in result and "Timed out" not in result
+        assert tools("shell", command="$EDITOR a; $VISUAL a; $KUBE_EDITOR a; $SYSTEMD_PAGER a", timeout=30).ok
+
+
+def test_a_progress_bar_is_only_its_last_frame(here):
+    bars = {
+        r"'\r%d%%' % n": "29999%",
+        r"'%d%%\r' % n": "29999%\r",
+        r"'\x1b[2K\x1b[1G\x1b[32m%d\x1b[0m' % n": "29999",
+        r"'\b' * 6 * bool(n) + '%5d━' % n": "29999━",
+        r"'\x1b[2A' * bool(n) + 'a %d\nb %d\n' % (n, n)": "a 29999\nb 29999\n",
+    }
+    with Tools() as tools:
+        for frame, last in bars.items():
+            code = f"bar = ''.join({frame} for n in range(30000))\nprint('start', bar, 'middle', bar, 'end', sep='\\n')"
+            assert tools("run_python", code=code).text == f"start\n{last}\nmiddle\n{last}\nend\n"
+        assert tools("shell", command=r"printf 'a\r'; sleep 0.05; printf '\nb\r\n'").text == "a\r\nb\r\n"
