@@ -5,6 +5,8 @@ import sys
 
 
 def main() -> None:
+    from agentcli.cli.implied import with_command
+
     if sys.platform == "linux":
         from agentcli.warm import caller, place
 
@@ -12,6 +14,8 @@ def main() -> None:
             from agentcli.warm.helper import serve
 
             serve(_run)
+    sys.argv[1:] = with_command(sys.argv[1:])
+    if sys.platform == "linux":
         caller.hand_over()
     os._exit(_run())  # without waiting for threads, so that an abandoned tool call cannot hold the process
 

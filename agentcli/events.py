@@ -100,9 +100,17 @@ async def confirm(text: str) -> bool:
 
 @dataclass(frozen=True)
 class Question(Event):
-    """The user's message. Only a replay gives it."""
+    """The user's message, in a replay, or when it was typed during the turn."""
 
     text: str
+
+
+@dataclass(frozen=True)
+class Typing(Event):
+    """The line that the user is typing during a turn, and those that wait. A chat gives it to its own view."""
+
+    text: str
+    waiting: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -118,6 +126,14 @@ class Delta(Event):
 
     text: str
     reasoning: bool = False
+
+
+@dataclass(frozen=True)
+class Draft(Event):
+    """A piece of the JSON of a call's arguments, which the model is still writing. Only an interactive run gives it."""
+
+    tool: str
+    text: str
 
 
 @dataclass(frozen=True)

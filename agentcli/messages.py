@@ -4,6 +4,7 @@
 |---|---|---|---|
 | Human | additional_kwargs | lc_source | If the user did not write it: "note", or "summarization" as in LangChain |
 | Human | additional_kwargs | agent | The agent that was asked, if the settings do not say |
+| Human | additional_kwargs | steering | True if the user typed it during a turn, which it is a part of |
 | AI | additional_kwargs | reasoning_content | The model's reasoning |
 | AI | additional_kwargs | provider_fields | What its provider wants back, such as a signature |
 | AI | additional_kwargs | call_fields | The same for each call, by its id |
@@ -73,6 +74,10 @@ def is_question(message: BaseMessage) -> bool:
     return message.type == "human" and "lc_source" not in message.additional_kwargs
 
 
+def starts_turn(message: BaseMessage) -> bool:
+    return is_question(message) and "steering" not in message.additional_kwargs
+
+
 def is_summary(message: BaseMessage) -> bool:
     return message.additional_kwargs.get("lc_source") == SUMMARY
 
@@ -87,7 +92,7 @@ def is_result(message: BaseMessage) -> TypeGuard[ToolMessage]:
 
 def last_question(messages: Sequence[BaseMessage]) -> int | None:
     """Where the last turn starts."""
-    return next((n for n in reversed(range(len(messages))) if is_question(messages[n])), None)
+    return next((n for n in reversed(range(len(messages))) if starts_turn(messages[n])), None)
 
 
 def calls_of(message: BaseMessage) -> list[ToolCall]:

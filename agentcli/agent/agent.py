@@ -28,7 +28,7 @@ from agentcli.config import endpoint
 from agentcli.config import settings as config
 from agentcli.config.settings import Settings
 from agentcli.errors import AgentError, UsageError
-from agentcli.events import Answer, Approval, Confirm, Decision, Emit, Event, Failure, Input, Json, Notice
+from agentcli.events import Answer, Approval, Confirm, Decision, Draft, Emit, Event, Failure, Input, Json, Notice
 from agentcli.loops import in_thread, run_sync
 from agentcli.mcp import McpTools
 from agentcli.middleware.turn import Tally, Turn
@@ -104,6 +104,7 @@ class Agent:
         self.settings = settings = settings or _library_settings(folder, model if isinstance(model, str) else None)
         self.options = options = options or RunOptions(session=session)
         self.tally = Tally()  # of the latest turn
+        self.inbox: list[str] = []  # a message that a chat puts here reaches the model at its next step
         self._own_tools, self._middleware, self._approve = tools, middleware, approve
         self._context = options.context if context is None else context
         self._mailbox = Mailbox()
@@ -214,7 +215,9 @@ class Agent:
         if not self._is_library:
             tracing.skip_threads()
             watch_every_thread()
-        return Team(self.roster, self.catalog, self.models, self.gate, self._middleware)
+        team = Team(self.roster, self.catalog, self.models, self.gate, self._middleware)
+        team.steerable = self.options.interactive
+        return team
 
     @property
     def endpoint(self) -> endpoint.Endpoint:
@@ -319,7 +322,7 @@ class Agent:
             async for event in stream:
                 if isinstance(event, Approval | Confirm | Input) and not self.options.interactive:
                     await self._respond(event)
-                else:
+                elif self.options.interactive or not isinstance(event, Draft):
                     yield event
 
     @functools.cached_property
@@ -332,7 +335,7 @@ class Agent:
         return Turn(
             self.settings, self.settings.secrets, self.gate, emit, conversation, conversation, conversation,
             conversation.tool_state, self.models.windows, self._context if context is None else context,
-            dry_run=self.options.dry_run, planning=self.roster.planning, debug=self.options.debug,
+            dry_run=self.options.dry_run, planning=self.roster.planning, debug=self.options.debug, inbox=self.inbox,
         )  # fmt: skip
 
     def _converse(

@@ -27,6 +27,7 @@ from agentcli.middleware.long_results import LongResults
 from agentcli.middleware.masking import Masking
 from agentcli.middleware.output_schema import OutputSchema
 from agentcli.middleware.schema import Schema
+from agentcli.middleware.steering import Steering
 from agentcli.middleware.tool_calls import ToolCalls
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
@@ -45,6 +46,7 @@ class Blueprint:
     middleware: Sequence[AnyMiddleware] = ()  # the user's
     state_schemas: Sequence[type] = ()
     context_schema: type | None = None
+    steerable: bool = False  # someone may type during a turn
 
 
 def build(agent: Blueprint, *outermost: AnyMiddleware, **more: Any) -> Graph:
@@ -70,7 +72,7 @@ def build(agent: Blueprint, *outermost: AnyMiddleware, **more: Any) -> Graph:
         agent.tools,
         system_prompt=agent.system or None,
         # The user's own see a whole history and real exceptions, and all that they pass on is still checked.
-        middleware=[outer, *map(with_async_hooks, agent.middleware), inner],
+        middleware=[*[Steering()] * agent.steerable, outer, *map(with_async_hooks, agent.middleware), inner],
         state_schema=state_schema(agent.state_schemas),
         context_schema=agent.context_schema,
         **more,

@@ -149,7 +149,7 @@ async def run(
     except BaseException as error:
         if closes:
             with suppress(AgentError):  # on a full disk, the next turn closes them
-                close_open_calls(conversation)
+                close_open_calls(conversation, turn.printed)
         vars(error).pop("__notes__", None)  # LangGraph adds its task's id
         if isinstance(error, GraphRecursionError):
             raise AgentError(

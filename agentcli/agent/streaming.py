@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from dataclasses import replace
 
 from agentcli.errors import AgentError
-from agentcli.events import LISTENER, Delta, Done, Emit, Event, Exchange, Failure, Notice, Retry, Thought
+from agentcli.events import LISTENER, Delta, Done, Draft, Emit, Event, Exchange, Failure, Notice, Retry, Thought
 from agentcli.middleware.turn import Turn
 from agentcli.secrets import StreamMask, mask
 
@@ -82,9 +82,13 @@ class _EventMask:
     def __init__(self, secrets: dict[str, str]) -> None:
         self._secrets = secrets
         self._replies: dict[str | None, tuple[bool, StreamMask]] = {}  # by parent; the flag says it is reasoning
+        self._drafts: dict[str | None, StreamMask] = {}
 
     def passed(self, event: Event) -> Iterator[Event]:
         """The event, after any text that was held back from the reply which it ends."""
+        if isinstance(event, Draft):
+            yield replace(event, text=self._drafts.setdefault(event.parent, StreamMask(self._secrets)).feed(event.text))
+            return
         reasoning, reply = self._replies.pop(event.parent, (False, None))
         if reply and not (isinstance(event, Delta) and event.reasoning == reasoning):
             if rest := reply.rest():

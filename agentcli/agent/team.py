@@ -40,6 +40,7 @@ class Team:
         self._gate, self._middleware = gate, middleware
         self._made: dict[object, tuple[object, Any, object]] = {}  # each graph or specialist, and what it was made of
         self._frozen: Blueprint | None = None
+        self.steerable = False
         self.adapt: Callable[[BaseTool], BaseTool] = lambda tool: tool  # for every agent's tools; a test swaps some
 
     async def answer(self, turn: Turn, schema: OutputSchema | None, start: Callable[[], None]) -> None:
@@ -202,7 +203,9 @@ class Team:
             }
 
         now, current = list(offered(conversation).values()), lambda: offered(TURN.get().conversation)
-        return Blueprint(model, system, now, current, self._models.named, schema, middleware, states, context)
+        return Blueprint(
+            model, system, now, current, self._models.named, schema, middleware, states, context, self.steerable
+        )
 
     def _graph(self, agent: Blueprint, name: str) -> Graph:
         schema = agent.schema and agent.schema.json

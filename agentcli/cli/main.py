@@ -97,4 +97,7 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """A terminal chat agent that runs the Python tools you drop in a folder."""
+    """A terminal chat agent that runs the Python tools you drop in a folder.
+
+    With no command it opens the chat, and with a question in quotes it asks that.
+    """

@@ -57,7 +57,8 @@ def show(
     session, settings = _session(name), load()
     events = events_of(session.messages, session.numbers)
     fold_lines = 0 if full else settings["display.fold_lines"]
-    draw(events, json=as_json, show_reasoning=settings["agentcli.reasoning"] == "show", fold_lines=fold_lines)
+    show_reasoning, compact = settings["agentcli.reasoning"] == "show", settings["display.compact"]
+    draw(events, json=as_json, show_reasoning=show_reasoning, fold_lines=fold_lines, compact=compact)
 
 
 @app.command()

@@ -11,7 +11,7 @@ from agentcli.errors import UsageError
 from agentcli.evals.case import VERSION, Places
 from agentcli.evals.document import dump
 from agentcli.events import Json
-from agentcli.messages import calls_of, images_of, is_question, is_reply, is_result, results_in, text_of
+from agentcli.messages import calls_of, images_of, is_question, is_reply, is_result, results_in, starts_turn, text_of
 
 _RUN_COMMENT = "# These tools really run. Every other call gets its recorded result.\n"
 _SERVER = re.compile(r"^(\[.*?]|[^:]*):(\d+:)?")  # the preset, or host and port, before a model's name
@@ -27,7 +27,7 @@ class Recording:
         self._places = Places({"FOLDER": folder})
         self.has_images = any(map(images_of, filter(is_question, messages)))
         self.calls: list[Json] = []
-        starts = [n for n, message in enumerate(messages) if is_question(message)]
+        starts = [n for n, message in enumerate(messages) if starts_turn(message)]
         if not starts:
             raise UsageError("There is nothing to save yet. Ask a question first.")
         self._turns = [self._turn(messages[a:b]) for a, b in zip(starts, [*starts[1:], len(messages)], strict=True)]
@@ -46,7 +46,7 @@ class Recording:
         return head + _RUN_COMMENT + dump({"run": list(run), "turns": self._places.blanked(self._turns)})
 
     def _turn(self, messages: Sequence[BaseMessage]) -> Json:
-        turn: Json = {"user": text_of(messages[0]), "steps": []}
+        turn: Json = {"user": "\n\n".join(map(text_of, filter(is_question, messages))), "steps": []}
         replies = list(filter(is_reply, messages))
         for place, reply in enumerate(messages):
             results = results_in(takewhile(is_result, islice(messages, place + 1, None))) if calls_of(reply) else {}

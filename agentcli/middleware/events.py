@@ -13,7 +13,7 @@ from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.outputs import ChatGenerationChunk
 from langgraph.constants import TAG_NOSTREAM
 
-from agentcli.events import Delta, Emit, Thought
+from agentcli.events import Delta, Draft, Emit, Thought
 from agentcli.messages import is_reply, reasoning_of, text_of
 from agentcli.middleware.base import Callback, Middleware, ModelHandler
 from agentcli.middleware.turn import TURN
@@ -61,6 +61,12 @@ class Tokens(Callback):
 class AskedTokens(Tokens):
     """LangChain has a model stream only for a handler with these two methods. Our own models always stream."""
 
+    def on_llm_new_token(self, token: Any, *, chunk: Any = None, **_: Any) -> None:
+        super().on_llm_new_token(token, chunk=chunk)
+        if (live := _LIVE.get()) and isinstance(chunk, ChatGenerationChunk):
+            for call in getattr(chunk.message, "tool_call_chunks", ()):
+                live.draft(call["name"], call["args"] or "")
+
     def tap_output_aiter(self, run_id: Any, output: AsyncIterator[Any]) -> AsyncIterator[Any]:
         return output
 
@@ -79,6 +85,11 @@ class _LiveText:
         self._waiting: list[str] = []
         self._waiting_is_reasoning = False
         self._space = ""  # held back until more text follows it
+        self._tool = ""  # only a call's first piece names it
+
+    def draft(self, tool: str | None, text: str) -> None:
+        self._tool = tool or self._tool
+        self._emit(Draft(self._tool, text))
 
     def reason(self, text: str) -> None:
         if text:

@@ -1,13 +1,23 @@
 """Makes any stored history, wherever a crash cut it, into one that a strict provider accepts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, AnyMessage
 
-from agentcli.messages import calls_of, failed, is_question, is_reply, is_result, is_summary, open_calls, text_of
+from agentcli.messages import (
+    calls_of,
+    failed,
+    is_question,
+    is_reply,
+    is_result,
+    is_summary,
+    open_calls,
+    starts_turn,
+    text_of,
+)
 from agentcli.middleware.base import Middleware, ModelHandler
 from agentcli.middleware.turn import TURN
 from agentcli.sessions.conversation import Conversation
@@ -15,6 +25,7 @@ from agentcli.sessions.conversation import Conversation
 INTERRUPTED = (
     "Interrupted: this call gave no result. It may or may not have taken effect. Do not repeat it unless the user asks."
 )
+_PRINTED_KEPT = 8000  # characters
 _NO_ANSWER = "(This turn ended with no answer.)"
 
 
@@ -43,9 +54,13 @@ class _Repaired:
         return list(self.made)
 
 
-def close_open_calls(conversation: Conversation) -> None:
+def close_open_calls(conversation: Conversation, printed: Mapping[str, str] | None = None) -> None:
+    """`printed` has the output of the commands among them, by id."""
     for call in open_calls(conversation.messages):
-        conversation.put(failed(call, INTERRUPTED, stopped=True, interrupted=True))
+        output = (printed or {}).get(call["id"] or "", "").strip()
+        output = output if len(output) <= _PRINTED_KEPT else f"[…]{output[-_PRINTED_KEPT:]}"
+        text = INTERRUPTED + f"\nIt had printed:\n{output}" * bool(output)
+        conversation.put(failed(call, text, stopped=True, interrupted=True))
 
 
 def repaired(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
@@ -59,7 +74,7 @@ def repaired(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
                 whole[waiting.pop(message.tool_call_id)] = message
         elif not is_reply(message):
             # Without this, a model takes up the abandoned question again along with the new one.
-            if is_question(message) and not is_answered:
+            if starts_turn(message) and not is_answered:
                 whole.append(AIMessage(_NO_ANSWER))
             whole.append(message)
             is_answered = is_summary(message) or (is_answered and not is_question(message))

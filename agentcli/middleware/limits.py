@@ -39,13 +39,12 @@ class Usage(Callback):
 
 
 def count(turn: Turn, reply: AIMessage) -> None:
-    tally = turn.tally
-    if usage := reply.usage_metadata:
-        tally.input_tokens += usage["input_tokens"]
-        tally.output_tokens += usage["output_tokens"]
-    if (cost := reply.response_metadata.get("cost")) is not None:
-        tally.cost = (tally.cost or 0) + cost
-    elif turn.settings["agentcli.max_turn_cost"] and tally.steps == 1:
+    turn.tally.add(reply)
+    if (
+        reply.response_metadata.get("cost") is None
+        and turn.settings["agentcli.max_turn_cost"]
+        and turn.tally.steps == 1
+    ):
         model = reply.response_metadata.get("model_name") or reply.response_metadata.get("provider") or "the model"
         turn.emit(Notice(f"The price of {model} is unknown, so the cost cap cannot apply.", warning=True))
 

@@ -24,7 +24,7 @@ from agentcli.middleware.long_results import PAGER
 from agentcli.middleware.turn import TURN, Turn
 from agentcli.plugin import Result, ToolError
 from agentcli.plugins.failures import failure
-from agentcli.tools import injected_of, traits_of
+from agentcli.tools import injected_of, kind_of, traits_of
 
 _START_SECONDS = 1.0
 _REMEMBERED = 2000  # calls, running or ended
@@ -61,6 +61,11 @@ class ToolCalls(Middleware):
             await self._wait_for_earlier(turn, step, call["id"], messages)
             result = await handler(_writing_to(host, replace(request, tool=tool, tool_call=call)))
         except GraphBubbleUp:  # an interrupt: the call runs again once it is answered
+            raise
+        except asyncio.CancelledError:
+            # What a user's own tool prints is for its panel alone.
+            if tool and (traits_of(tool).command or kind_of(tool) == "built-in"):
+                turn.printed[host.id] = host.close()
             raise
         except Exception as error:
             if not isinstance(error, ToolError) and error not in host.errors:  # a middleware means to end the run

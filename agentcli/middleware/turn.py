@@ -17,6 +17,7 @@ from agentcli.secrets import mask_json
 from agentcli.sessions.conversation import Conversation
 
 if TYPE_CHECKING:
+    from langchain_core.messages import AIMessage
     from langchain_core.tools import BaseTool
 
 T = TypeVar("T")
@@ -32,8 +33,16 @@ class Tally:
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None
+    hit_step_limit: bool = False
     call_ids: set[str] = field(default_factory=set)
     exchanges: list[Exchange] = field(default_factory=list)  # of the latest step
+
+    def add(self, reply: AIMessage) -> None:
+        if usage := reply.usage_metadata:
+            self.input_tokens += usage["input_tokens"]
+            self.output_tokens += usage["output_tokens"]
+        if (cost := reply.response_metadata.get("cost")) is not None:
+            self.cost = (self.cost or 0) + cost
 
     def done(self) -> Done:
         return Done(self.steps, time.monotonic() - self.started, self.input_tokens, self.output_tokens, self.cost)
@@ -60,6 +69,8 @@ class Turn:
     is_outside: bool = False  # the graph runs under a caller of its own, and nobody reads the events
     depth: int = 0
     tools: dict[str, BaseTool] = field(default_factory=dict)  # those offered at this agent's latest step
+    inbox: list[str] = field(default_factory=list)  # what the user has typed since the last step
+    printed: dict[str, str] = field(default_factory=dict)  # by the commands that were interrupted, by the call's id
     _kept: dict[object, Any] = field(default_factory=dict, repr=False)
 
     @contextmanager
@@ -98,6 +109,7 @@ class Turn:
         """Raises once a limit is reached."""
         tally, settings = self.tally, self.settings
         if tally.steps >= (most := settings["agentcli.max_steps"]):
+            tally.hit_step_limit = True
             raise AgentError(f"Stopped at the step limit of {most} with no answer. Raise it with --max-steps.")
         if 0 < (most := settings["agentcli.max_turn_tokens"]) <= tally.input_tokens + tally.output_tokens:
             raise AgentError(f"Stopped at the cap of {most:,} tokens a turn. Raise max_turn_tokens in config.toml.")

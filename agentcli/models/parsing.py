@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from agentcli import events
 from agentcli.config.endpoint import Endpoint
 from agentcli.errors import AgentError
 from agentcli.events import Json
@@ -150,7 +151,8 @@ class ReplyReader:
             draft.name += name
         if piece:
             # Some servers repeat all the arguments so far in each piece.
-            self._on_growth(piece.removeprefix(draft.pieces[-1] if draft.pieces else "") or piece)
+            self._on_growth(new := piece.removeprefix(draft.pieces[-1] if draft.pieces else "") or piece)
+            events.emit(events.Draft(draft.name, new))
             draft.pieces.append(piece)
         if signature:
             draft.fields["extra_content"] = signature

@@ -3,16 +3,18 @@
 import functools
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from pygments.lexer import Lexer
 from pygments.lexers import LEXERS, find_lexer_class
+from pygments.token import Error, Whitespace
 from rich.segment import Segment
 from rich.style import Style
+from rich.syntax import ANSI_LIGHT, ANSISyntaxTheme
 
-from agentcli.render import theme
 from agentcli.render.lines import Line, split
 
+# A piece is lexed alone, so an error in it may be none.
+_THEME = ANSISyntaxTheme(ANSI_LIGHT | {Error: Style(), Whitespace: Style()})
 _LONGEST_PIECE = 60  # lines
 _LONGEST_LINE = 1000  # characters; some lexers take quadratic time
 _CLOSERS = {'"""': '"""', "'''": "'''", "`": "`", "/*": "*/", "<!--": "-->"}
@@ -54,7 +56,9 @@ def piece_ends(lines: Sequence[str]) -> Iterator[int]:
 
 
 def _lexed(text: str, lexer: Lexer) -> list[Line]:
-    tokens = ((value, _style(kind)) for _, kind, value in lexer.get_tokens_unprocessed(text))
+    tokens = (
+        (value, _THEME.get_style_for_token(kind) or None) for _, kind, value in lexer.get_tokens_unprocessed(text)
+    )
     return split(Segment.simplify(Segment(value, style) for value, style in tokens))[:-1]
 
 
@@ -64,8 +68,3 @@ def _lexer(language: str) -> Lexer | None:
     name = next((name for _, name, aliases, *_ in LEXERS.values() if language in aliases), None)
     kind = find_lexer_class(name) if name and language != "text" else None
     return kind(startinline=True) if kind else None
-
-
-@functools.cache
-def _style(kind: Any) -> Style | None:
-    return None if kind is None else theme.SYNTAX.get(kind) or _style(kind.parent)

@@ -14,7 +14,7 @@ WRAP_OFF, WRAP_ON = "\x1b[?7l", "\x1b[?7h"
 # Terminals disagree on the width of an emoji that is made of several characters.
 _EMOJI_PART = re.compile("[\u200d\ufe0e\ufe0f\U0001f1e6-\U0001f1ff\U0001f3fb-\U0001f3ff]")
 # An older encoding lacks these, or draws them two cells wide.
-_ASCII_FORMS = str.maketrans("╭╮╰╯│─━▌█■•✓✗▸○·…" + theme.SPINNER, "++++|-=|##*vx>o-." + "|/-\\-|/-\\-")
+_ASCII_FORMS = str.maketrans("├┤╭╮╰╯│─━▌█■•✓✗▸○·…" + theme.SPINNER, "++++++|-=|##*vx>o-." + "|/-\\-|/-\\-")
 
 
 class Codes:

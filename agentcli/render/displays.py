@@ -1,5 +1,6 @@
 """Draws the typed displays that tools return."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from rich.segment import Segment
@@ -10,8 +11,8 @@ from agentcli.render.lines import Line, chop, indent, text_lines
 from agentcli.render.text import one_line, revealed
 
 
-def display_lines(display: Display, width: int, limit: int = 0) -> tuple[list[Line], str]:
-    """At most about `limit` rows or lines of it, or all with 0, and a phrase for what was left out."""
+def display_lines(display: Display, width: int, limit: int = 0) -> tuple[list[Line], bool]:
+    """At most about `limit` rows or lines of it, or all with 0, and whether something was left out."""
     match display:
         case Table():
             rows = display.rows[: limit or None]
@@ -20,20 +21,31 @@ def display_lines(display: Display, width: int, limit: int = 0) -> tuple[list[Li
             lines = tables.text_table(list(map(str, display.columns)), shown, width)
             lines += text_lines(display.caption, width, theme.DIM) if display.caption else []
             if more := len(display.rows) - len(rows):
-                return lines, f"… {wording.counted(more, 'more row')}"
-            return lines, "" if shown == texts else "… long cells are cut"
+                return _noted(lines, f"… {wording.counted(more, 'more row')}", width)
+            return _noted(lines, "" if shown == texts else "… long cells are cut", width)
         case Diff() | Code():
-            start, rest = wording.head(display.text.rstrip("\n"), limit, width)
             language = display.language if isinstance(display, Code) else "diff"
-            return chop(code.highlight(revealed(start).split("\n"), language), width), rest and wording.left_out(rest)
+
+            def draw(text: str) -> list[Line]:
+                return chop(code.highlight(revealed(text).split("\n"), language), width)
+
+            return folded(display.text.rstrip("\n"), width, limit, draw)
         case Chart():
             count = limit if limit and display.style == "bar" else len(display.x)
             if plotted := charts.plot(replace(display, x=display.x[:count]), width):
                 more = len(display.x) - count
-                return plotted, f"… {wording.counted(more, 'more row')}" if more > 0 else ""
+                return _noted(plotted, f"… {wording.counted(more, 'more row')}" * (more > 0), width)
             return display_lines(charts.as_table(display), width, limit)
         case Checklist():
-            return [line for n, item in enumerate(display.items) for line in _step(item, n - display.done, width)], ""
+            steps = (_step(item, n - display.done, width) for n, item in enumerate(display.items))
+            return [line for step in steps for line in step], False
+
+
+def folded(text: str, width: int, limit: int, draw: Callable[[str], list[Line]]) -> tuple[list[Line], bool]:
+    """Its start and its end, and whether there is more between them."""
+    start, middle, end = wording.fold(text, limit, width)
+    lines, is_cut = _noted(draw(start), middle, width)
+    return lines + draw(end) if is_cut else lines, is_cut
 
 
 def checklist_line(plan: Checklist) -> list[Line]:
@@ -44,6 +56,10 @@ def checklist_line(plan: Checklist) -> list[Line]:
     except (IndexError, TypeError):
         return []
     return [[*marks, Segment(f" {plan.done + 1}/{len(plan.items)} ", theme.DIM), Segment(current, theme.BOLD)]]
+
+
+def _noted(lines: list[Line], note: str, width: int) -> tuple[list[Line], bool]:
+    return lines + text_lines(note, width, theme.DIM) * bool(note), bool(note)
 
 
 def _start(text: str, characters: int) -> str:

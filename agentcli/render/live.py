@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
-from agentcli.events import Delta, Event
+from agentcli.events import Delta, Draft, Event
 from agentcli.render.scene import Scene
 from agentcli.render.terminal import Terminal
 
@@ -14,11 +14,11 @@ _FRAME_SECONDS = 0.05
 
 
 class LiveView:
-    def __init__(self, stream: TextIO, fold_lines: int, with_answer: bool, live: bool) -> None:
+    def __init__(self, stream: TextIO, fold_lines: int, with_answer: bool, live: bool, compact: bool) -> None:
         """Without `with_answer`, the answer is going to a pipe, whose reader may want the keyboard."""
         self._terminal = Terminal(stream, owns_keyboard=with_answer)
         self._live = live and self._terminal.can_redraw
-        self._scene = Scene(self._terminal.size[0], fold_lines, with_answer, self._live)
+        self._scene = Scene(self._terminal.size[0], fold_lines, with_answer, self._live, compact)
         self._lock = threading.Lock()
         self._pauses = 0
         self._closed = threading.Event()
@@ -29,7 +29,7 @@ class LiveView:
 
     def show(self, event: Event) -> None:
         with self._lock:
-            if not isinstance(event, Delta):
+            if not isinstance(event, Delta | Draft):
                 self._scene.width = self._terminal.size[0]
             self._scene.add(event)
 
@@ -37,6 +37,7 @@ class LiveView:
     def paused(self) -> Iterator[None]:
         with self._lock:
             self._pauses += 1
+            self._scene.close_panel()
             self._draw(live=False)
             self._terminal.release()
         started = time.monotonic()

@@ -32,7 +32,7 @@ class _Writer:
 
 class JsonView(_Writer):
     def show(self, event: Event) -> None:
-        if not isinstance(event, events.Approval | events.Confirm | events.Handover):
+        if not isinstance(event, events.Approval | events.Confirm | events.Input | events.Handover | events.Draft):
             data = event.to_json()
             try:
                 line = json.dumps(data, ensure_ascii=False, allow_nan=False, default=str)
@@ -84,8 +84,7 @@ class PlainView(_Writer):
         return ""
 
     def _folded(self, text: str) -> str:
-        start, rest = wording.head(text.rstrip(), self._fold_lines, _WIDTH)
-        return f"{start}\n{wording.left_out(rest)}" if rest else start
+        return "\n".join(filter(None, wording.fold(text.rstrip(), self._fold_lines, _WIDTH)))
 
 
 def _labelled(label: str, text: str) -> str:

@@ -4,7 +4,7 @@ from rich.segment import Segment
 
 from agentcli.render import markdown
 from agentcli.render.lines import Line, split
-from agentcli.render.streaming import MarkdownStream
+from agentcli.render.streaming import MarkdownStream, Tail
 from agentcli.render.text import printable
 
 _TAIL = 3000  # characters; more than a live region holds
@@ -16,12 +16,18 @@ class Reply:
     def __init__(self) -> None:
         self.reasoning: list[str] = []
         self._pieces: list[str] = []
+        self._tails = {True: Tail(_TAIL), False: Tail(_TAIL)}  # of the reasoning, and of the text
         self._fed = 0  # how many of them the stream has had
         self._stream: MarkdownStream | None = None
         self._preview: tuple[tuple[int, int], list[Line]] = (0, 0), []
 
     def add(self, text: str, reasoning: bool) -> None:
         (self.reasoning if reasoning else self._pieces).append(text)
+        self._tails[reasoning].add(text)
+
+    def take_reasoning(self) -> str:
+        text, self.reasoning, self._tails[True] = "".join(self.reasoning), [], Tail(_TAIL)
+        return text
 
     @property
     def text(self) -> str:
@@ -33,11 +39,7 @@ class Reply:
         return self._stream is not None
 
     def tail(self, reasoning: bool) -> str:
-        """The last lines. Where it can, it starts at a line's start, so that the wrapping stays put."""
-        text = "".join(self.reasoning if reasoning else self._pieces)
-        if len(text) <= _TAIL:
-            return text
-        return text[max(text.rfind("\n", 0, -_TAIL) + 1, (len(text) // _TAIL - 2) * _TAIL) :]
+        return self._tails[reasoning].text
 
     def advance(self, width: int, height: int) -> list[Line]:
         """The lines that are finished and no longer fit in the live region."""

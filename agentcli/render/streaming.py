@@ -10,12 +10,26 @@ from agentcli.render.markdown import Document, Resume, code_lines, span
 from agentcli.render.text import printable
 
 _SMALL = 4000  # characters; a larger open block is parsed again only when it has doubled, and previewed in part
+_LINE_SHOWN = 1000  # characters of a long line that are previewed, at the least
+
+
+class Tail:
+    """The end of a growing text. It drops whole lines, or else much at once, so that the wrapping stays put."""
+
+    def __init__(self, least: int) -> None:
+        self.text, self._least = "", least
+
+    def add(self, text: str) -> None:
+        self.text += text
+        if len(self.text) > 2 * self._least:
+            self.text = self.text[self.text.rfind("\n", -3 * self._least // 2, -self._least) + 1 or -self._least :]
 
 
 class MarkdownStream:
     def __init__(self) -> None:
         self._source: list[str] = []  # the complete lines of the open block
         self._partial: list[str] = []  # the pieces of the line after them
+        self._tail = Tail(_LINE_SHOWN)  # of that line
         self._resume = Resume()
         self._size = self._size_when_parsed = 0
 
@@ -24,9 +38,11 @@ class MarkdownStream:
         complete, newline, rest = text.rpartition("\n")
         if not newline:
             self._partial.append(text)
+            self._tail.add(text)
             return []
         complete = printable("".join(self._partial) + complete)
-        self._partial = [rest]
+        self._partial, self._tail = [rest], Tail(_LINE_SHOWN)
+        self._tail.add(rest)
         self._source += complete.split("\n")
         self._size += len(complete) + 1
         if self._size_when_parsed > _SMALL and self._size < 2 * self._size_when_parsed:
@@ -40,8 +56,7 @@ class MarkdownStream:
         source = self._source
         if self._size > _SMALL:  # the first two lines say what kind of block it is
             source = [line[:200] for line in source[:2]] + "\n".join(source[2:][-40:])[-_SMALL:].split("\n")
-        self._partial = ["".join(self._partial)]
-        return self._draw(source, self._partial[0][-_SMALL:], width)
+        return self._draw(source, self._tail.text, width)
 
     def finish(self, width: int) -> list[Line]:
         return self._draw(self._source, "".join(self._partial), width)

@@ -19,7 +19,9 @@ class View(Protocol):
     def close(self) -> None: ...
 
 
-def open_view(*, json: bool = False, quiet: bool = False, show_reasoning: bool = True, fold_lines: int = 8) -> View:
+def open_view(
+    *, json: bool = False, quiet: bool = False, show_reasoning: bool = True, fold_lines: int = 8, compact: bool = True
+) -> View:
     """The view of one turn. With `fold_lines` 0, nothing is folded."""
     out, err = streams.claim()
     wanted = _filter(quiet, show_reasoning)
@@ -37,8 +39,8 @@ def open_view(*, json: bool = False, quiet: bool = False, show_reasoning: bool =
             if isinstance(event, Failure) and not err.isatty():
                 problems.show(event)
 
-        return _Routed(_steps(out, fold_lines, with_answer=True), wanted, log)
-    steps = problems if quiet else _steps(err, fold_lines, with_answer=False)
+        return _Routed(_steps(out, fold_lines, compact, with_answer=True), wanted, log)
+    steps = problems if quiet else _steps(err, fold_lines, compact, with_answer=False)
 
     def write_answer(event: Event) -> None:
         if isinstance(event, Answer) and event.parent is None:
@@ -57,10 +59,11 @@ def draw(
     quiet: bool = False,
     show_reasoning: bool = True,
     fold_lines: int = 8,
+    compact: bool = True,
 ) -> None:
     """Draws finished events. The steps are what was asked for here, so all of it goes to stdout."""
     out = streams.claim().out
-    view = JsonView(out) if json else _steps(out, fold_lines, with_answer=True, live=False)
+    view = JsonView(out) if json else _steps(out, fold_lines, compact, with_answer=True, live=False)
     with closing(view):
         for event in filter(_filter(quiet, show_reasoning), events):
             view.show(event)
@@ -72,12 +75,12 @@ def remarks() -> TextIO:
     return out if out.isatty() else err
 
 
-def _steps(stream: TextIO, fold_lines: int, with_answer: bool, live: bool = True) -> View:
+def _steps(stream: TextIO, fold_lines: int, compact: bool, with_answer: bool, live: bool = True) -> View:
     if not stream.isatty():
         return PlainView(stream, fold_lines, with_answer)
     from agentcli.render.live import LiveView
 
-    return LiveView(stream, fold_lines, with_answer, live)
+    return LiveView(stream, fold_lines, with_answer, live, compact)
 
 
 def _filter(quiet: bool, show_reasoning: bool) -> Callable[[Event], bool]:

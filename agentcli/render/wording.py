@@ -1,6 +1,7 @@
 """The phrases and the folding that panels and plain lines share."""
 
 import json
+import re
 
 from agentcli.events import Action, Done, Observation, Progress
 from agentcli.render.text import one_line
@@ -17,6 +18,10 @@ def duration(seconds: float) -> str:
     return f"{seconds:.1f}s" if seconds < 60 else f"{int(seconds // 60)}m {int(seconds % 60):02}s"
 
 
+def dollars(cost: float) -> str:
+    return "<$0.0001" if 0 < cost < 0.0001 else f"${cost:.4f}"
+
+
 def numbered(word: str, call: Action | Observation) -> str:
     return f"{one_line(word)} #{call.number}" if call.number else one_line(word)
 
@@ -25,12 +30,18 @@ def value_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
+def fenced(text: str, language: str) -> str:
+    """As a Markdown code block, whatever it holds."""
+    fence = "`" * (max(map(len, re.findall("```+", text)), default=2) + 1)
+    return "\n".join([fence + language, text.removesuffix("\n"), fence])
+
+
 def footer(done: Done) -> str:
     parts = [counted(done.steps, "step"), duration(done.seconds)]
     if done.input_tokens or done.output_tokens:
         parts.append(f"{done.input_tokens:,} tokens in, {done.output_tokens:,} out")
     if done.cost is not None:
-        parts.append("<$0.0001" if 0 < done.cost < 0.0001 else f"${done.cost:.4f}")
+        parts.append(dollars(done.cost))
     return " · ".join(parts)
 
 
@@ -48,6 +59,12 @@ def head(text: str, lines: int, width: int) -> tuple[str, str]:
     return start, text[len(start) :].removeprefix("\n")
 
 
-def left_out(rest: str) -> str:
-    lines = rest.count("\n") + 1
-    return "… " + (counted(lines, "more line") if lines > 1 else counted(len(rest), "more character"))
+def fold(text: str, lines: int, width: int) -> tuple[str, str, str]:
+    """The start, a phrase for the middle, and the end, which gets more room: a command's verdict is there."""
+    start, rest = head(text, lines and max(lines * 3 // 8, 1), width)
+    last = max(lines - lines * 3 // 8, 1)
+    end = "\n".join(rest[-last * width :].split("\n")[-last:])
+    middle = rest[: len(rest) - len(end)].removesuffix("\n")
+    if (count := middle.count("\n") + 1) == 1 and len(middle) <= width:  # the phrase would take as much room
+        return text, "", ""
+    return start, "… " + (counted(count, "more line") if count > 1 else counted(len(middle), "more character")), end

@@ -39,7 +39,7 @@ async def ask(event: Approval) -> Decision:
     with terminal_session() as session:
         terminal = Terminal(session.output.stdout or streams.claim().err)
         await _until_quiet(session.input)
-        terminal.write(_panel(event, terminal.size[0]) + _menu(offered, terminal.size[0]))
+        terminal.write(_panel(event, panels.width_at(terminal.size[0], 0)) + _menu(offered, terminal.size[0]))
         letters = "/".join(_letter(choice) for choice in (*offered, "no"))
         while True:
             try:

@@ -6,13 +6,14 @@ import os
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from agentcli.agent.roster import DEFAULT
 from agentcli.errors import AgentError, suggestion
 from agentcli.events import Event, Failure
+from agentcli.render import wording
 from agentcli.render.text import printable
-from agentcli.render.views import draw, remarks
+from agentcli.render.views import View, draw, remarks
 from agentcli.repl import commands
 from agentcli.repl.driver import drive, view_for
 from agentcli.repl.preload import Preload
@@ -22,10 +23,12 @@ if TYPE_CHECKING:
     from langchain_core.messages import BaseMessage
 
     from agentcli.agent.agent import Agent
+    from agentcli.middleware.turn import Tally
 
 Command = Callable[["Chat", str], Awaitable[None]]
 
 _COMMAND = re.compile(r"[/／]([\w:-]*)(?:\s+(.*))?", re.S)
+_SHELL = re.compile(r"[!！](?!\[) *(\S.*)")  # one line, and no Markdown image
 
 
 class Chat:
@@ -35,6 +38,10 @@ class Chat:
         self.commands: dict[str, tuple[str | Command, str, str]] = {}
         self.preload = Preload(agent.preload)
         self.leaving = False
+        self.tallies: list[Tally] = []  # of each turn
+        self.for_next_message = ""  # the commands that the user has run, with their output
+        self.listening: Callable[[View], View] = lambda view: view  # a prompt adds what is typed during a turn
+        self.is_typed = False  # someone is at the keyboard
         self._code, self._typed = 0, ""
         self._find_commands()
 
@@ -50,7 +57,9 @@ class Chat:
         try:
             self._find_commands()
             await self.preload.drawing()
-            if command := self._command(text.strip() if typed is None or typed.lstrip()[:1] in "/／" else ""):
+            if _SHELL.fullmatch((typed or "").strip()):  # never a piped line, which may be a stranger's
+                await commands.load("changes:shell")(self, text.strip()[1:].strip())
+            elif command := self._command(text.strip() if typed is None or typed.lstrip()[:1] in "/／" else ""):
                 await command[0](self, command[1])
             else:
                 await self.send_with_files(text)
@@ -68,17 +77,30 @@ class Chat:
         """Attaches the @paths in `mentions`."""
         from agentcli.repl.attachments import with_attachments
 
-        turn = self.agent.stream
+        turn, text, self.for_next_message = self.agent.stream, text + self.for_next_message, ""
         code = await self.run(with_attachments(self.agent, mentions, lambda files, images: turn(text + files, images)))
         if self.agent.roster.planning and not code:
             await commands.load("agents:offer")(self)
         return code
 
-    async def run(self, events: AsyncIterator[Event]) -> int:
-        """Shows a stream of events to its end, and gives its exit code."""
-        code = await drive(events, view_for(self.agent.settings), after=self.preload.everything)
-        self._code = self._code or code
-        return code
+    async def run(self, events: AsyncIterator[Event], **display: Any) -> int:
+        """Shows a stream of events to its end, and gives its exit code. At the step limit, it offers to go on."""
+        agent = self.agent
+        while True:
+            earlier = agent.tally
+            code = await drive(events, self.listening(view_for(agent.settings, **display)), self.preload.everything)
+            if agent.tally is not earlier and agent.tally.steps:
+                self.tallies.append(agent.tally)
+            if not (code == 1 and agent.tally is not earlier and agent.tally.hit_step_limit and await self._goes_on()):
+                self._code = self._code or code
+                return code
+            events = agent.proceed()
+
+    def is_command(self, typed: str) -> bool:
+        try:
+            return bool(_SHELL.fullmatch(typed.strip()) or self._command(typed.strip()))
+        except AgentError:
+            return True
 
     def say(self, text: str = "") -> None:
         """A remark of the chat's own. It stays out of piped stdout."""
@@ -90,11 +112,22 @@ class Chat:
         settings = self.agent.settings
         show_reasoning = settings["agentcli.reasoning"] == "show"
         events = events_of(messages, self.agent.session.numbers)
-        draw(events, show_reasoning=show_reasoning, fold_lines=settings["display.fold_lines"])
+        draw(events, show_reasoning=show_reasoning, **settings.table("display"))
 
     async def send_with_files(self, text: str, also_in: str = "") -> None:
         """Attaches the @paths that were typed in this entry, and those in `also_in`."""
         await self.send(text, f"{self._typed}\n{also_in}")
+
+    async def _goes_on(self) -> bool:
+        if not self.is_typed or self.agent.team.stand_in():  # a user's own graph would start again
+            return False
+        from agentcli.repl.questions import confirm_async
+
+        more = wording.counted(self.agent.settings["agentcli.max_steps"], "more step")
+        try:
+            return await confirm_async(f"Go on for {more}?", default=True)
+        except KeyboardInterrupt:
+            return False
 
     def _find_commands(self) -> None:
         """No file takes the name of a built-in command."""

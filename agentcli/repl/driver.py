@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from agentcli.events import Approval, Confirm, Done, Event, Failure, Handover, Input, Step
 from agentcli.render.views import View, open_view
@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 INTERRUPTED = 130
 
 
-def view_for(settings: Settings, json: bool = False, quiet: bool = False) -> View:
-    show_reasoning = settings["agentcli.reasoning"] == "show"
-    return open_view(json=json, quiet=quiet, show_reasoning=show_reasoning, fold_lines=settings["display.fold_lines"])
+def view_for(settings: Settings, **options: Any) -> View:
+    """`options` are those of `open_view`."""
+    return open_view(show_reasoning=settings["agentcli.reasoning"] == "show", **settings.table("display") | options)
 
 
 async def drive(events: AsyncIterator[Event], view: View, after: Callable[[], Awaitable[None]] | None = None) -> int:
@@ -34,11 +34,11 @@ async def drive(events: AsyncIterator[Event], view: View, after: Callable[[], Aw
             if after:
                 await after()
             async for event in events:
+                view.show(event)
                 if isinstance(event, Approval | Confirm | Input | Handover):
                     with view.paused():
                         await _answer(event)
                     continue
-                view.show(event)
                 steps += isinstance(event, Step)
                 if event.parent is None:
                     code = event.exit_code if isinstance(event, Failure) else code

@@ -20,16 +20,16 @@ if TYPE_CHECKING:
     from agentcli.repl.prompt import Prompt
 
 
-async def converse(agent: Agent) -> int:
-    """The exit code."""
+async def converse(agent: Agent, first: str = "") -> int:
+    """The exit code. `first` is a message from the command line."""
     streams.claim()
     stdin = os.dup(0)  # a copy of our own, which no tool can close or replace
     async with agent:
         chat = Chat(agent)
-        return await (_typed(chat, stdin) if os.isatty(stdin) else _piped(chat, stdin))
+        return await (_typed if os.isatty(stdin) else _piped)(chat, stdin, first)
 
 
-async def _typed(chat: Chat, stdin: int) -> int:
+async def _typed(chat: Chat, stdin: int, first: str) -> int:
     session = chat.agent.session
     chat.agent.endpoint  # noqa: B018  a model that is set wrongly is reported before the greeting
     chat.say(f"agentcli {__version__}. Type /help for help.\n")
@@ -38,20 +38,27 @@ async def _typed(chat: Chat, stdin: int) -> int:
         chat.say(f"\nResumed '{session.name}'. /history draws all of it.\n")
     with open(stdin, encoding=streams.encoding_of(stdin), errors="replace") as keyboard:
         prompt = _prompt(chat, keyboard)
+        chat.is_typed = True
+        if first:
+            chat.say("> " + first.replace("\n", "\n  "))
+            await _handle(chat, prompt, first, None)
         while not chat.leaving:
             try:
                 text, typed = await prompt.read(once_shown=chat.preload.start)
             except EOFError:
                 break
             if text.strip():
-                chat.say()
-                handling = asyncio.create_task(chat.handle(text, typed))
-                with on_interrupt(handling.cancel), prompt.away():
-                    await asyncio.wait([handling])
-                if not handling.cancelled():
-                    handling.result()
-                chat.say()
+                await _handle(chat, prompt, text, typed)
     return 0
+
+
+async def _handle(chat: Chat, prompt: Prompt | plain_prompt.PlainPrompt, text: str, typed: str | None) -> None:
+    chat.say()
+    handling = asyncio.create_task(chat.handle(text, typed))
+    with on_interrupt(handling.cancel), prompt.away():
+        await asyncio.wait([handling])
+    prompt.end_turn(was_interrupted=handling.cancelled() or handling.result() == INTERRUPTED)
+    chat.say()
 
 
 def _prompt(chat: Chat, keyboard: TextIO) -> Prompt | plain_prompt.PlainPrompt:
@@ -62,9 +69,11 @@ def _prompt(chat: Chat, keyboard: TextIO) -> Prompt | plain_prompt.PlainPrompt:
     return Prompt(chat, keyboard)
 
 
-async def _piped(chat: Chat, stdin: int) -> int:
-    failed = False
+async def _piped(chat: Chat, stdin: int, first: str) -> int:
     chat.preload.start()
+    if (code := await chat.handle(first) if first else 0) == INTERRUPTED:
+        return code
+    failed = code != 0
     pipe = open(stdin, "rb")  # noqa: SIM115  closing it would wait for a read that may never end
     while not chat.leaving and (text := await in_thread(lambda: _next_lines(pipe))) is not None:
         for line in text.split("\n"):

@@ -50,6 +50,9 @@ class PlainPrompt:
     def away(self) -> AbstractContextManager[None]:
         return nullcontext()
 
+    def end_turn(self, was_interrupted: bool) -> None:
+        """The terminal itself keeps what was typed meanwhile."""
+
 
 def _write(text: str) -> None:
     print(text, end="", file=remarks(), flush=True)

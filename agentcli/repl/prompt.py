@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -12,7 +13,6 @@ from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, get_common_complete_suffix
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.formatted_text import StyleAndTextTuples
-from prompt_toolkit.input import create_input
 from prompt_toolkit.input.typeahead import store_typeahead
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
@@ -24,6 +24,7 @@ from agentcli.render.text import one_line, printable
 from agentcli.render.views import remarks
 from agentcli.repl.completion import ChatCompleter, can_complete
 from agentcli.repl.history import PromptHistory
+from agentcli.repl.keyboard import ListeningView, TypedAhead, open_keyboard
 from agentcli.repl.questions import take_typed_ahead
 from agentcli.secrets import mask
 
@@ -37,6 +38,7 @@ _STYLE = {
     "bottom-toolbar": "noreverse ansibrightblack",
     "bottom-toolbar model": "ansicyan",
     "bottom-toolbar full": "ansiyellow",
+    "bottom-toolbar running": "ansigreen",
     "completion-menu": "bg:default default",
     "completion-menu.completion.current": "bg:default ansicyan bold reverse",
     "completion-menu.meta.completion": "bg:default ansibrightblack",
@@ -73,10 +75,13 @@ class Prompt:
             tempfile_suffix=".md",
             key_bindings=self._keys(),
             style=Style.from_dict(_STYLE),
-            input=create_input(keyboard),
+            input=open_keyboard(keyboard),
             output=create_output(remarks()),
         )
         self._session.app.terminal_size_polling_interval = 0.5 if os.name == "nt" else None  # elsewhere, a signal tells
+        self._ahead = TypedAhead(self._session.input, agent.inbox, self._pasted, self._as_message)
+        self.end_turn = self._ahead.end_turn
+        chat.listening = lambda view: ListeningView(view, self._ahead)
 
     async def read(self, once_shown: Callable[[], None]) -> Entry:
         """Raises EOFError at Ctrl-D. Ctrl-C gives an empty entry."""
@@ -84,10 +89,20 @@ class Prompt:
         def shown(_app: object) -> None:
             once_shown()
 
-        store_typeahead(self._session.input, take_typed_ahead())
+        ahead, agent = self._ahead, self._chat.agent
+        if is_entered := bool(ahead.entered):
+            line = ahead.entered.popleft()
+        else:
+            line, ahead.line = ahead.line, ""
+            store_typeahead(self._session.input, take_typed_ahead())
         self._session.app.after_render += shown
+        # A background command may end at any time. With none, an idle chat does no work.
+        self._session.app.refresh_interval = 1 if agent.session.tool_state.get("status") else None
         try:
-            typed = await self._session.prompt_async(bottom_toolbar=self._status(), set_exception_handler=False)
+            status = functools.partial(self._status, *agent.context_use)
+            typed = await self._session.prompt_async(
+                default=line, accept_default=is_entered, bottom_toolbar=status, set_exception_handler=False
+            )
         except KeyboardInterrupt:
             if not self._session.default_buffer.text:
                 self._chat.say("Press Ctrl-D or type /exit to leave.")
@@ -111,12 +126,25 @@ class Prompt:
     def _expanded(self, text: str) -> str:
         return _PASTE_LABEL.sub(lambda label: self._pastes.get(label[0], label[0]), text)
 
-    def _status(self) -> StyleAndTextTuples:
+    def _pasted(self, data: str) -> str:
+        """What stands for a paste in the line."""
+        text = printable(data.replace("\r\n", "\n").replace("\r", "\n"))
+        lines = text.rstrip("\n").count("\n") + 1
+        if lines <= _LONG_PASTE_LINES and len(text) <= _LONG_PASTE_CHARACTERS:
+            return text
+        size = wording.counted(lines, "line") if lines > 1 else wording.counted(len(text), "character")
+        self._pastes[label := f"[paste {len(self._pastes) + 1}: {size}]"] = text
+        return label
+
+    def _as_message(self, line: str) -> str | None:
+        return None if self._chat.is_command(line) else self._expanded(line)
+
+    def _status(self, tokens: int, window: int) -> StyleAndTextTuples:
         agent = self._chat.agent
-        tokens, window = agent.context_use
         use = f"context {tokens / window:.0%} of {window / 1000:,.0f}k" if window else f"context {tokens:,} tokens"
         parts = [("class:full", mode) for mode in self._chat.modes]
         parts.append(("class:full" if window and tokens > 0.8 * window else "", use))
+        parts += [("class:running", str(text)) for text in agent.session.tool_state.get("status", [])]
         # A long name loses its start, so that the rest stays in sight.
         name = agent.model_label
         room = max(self._session.output.get_size().columns - 3 - sum(len(text) + 3 for _, text in parts), 8)
@@ -165,12 +193,6 @@ class Prompt:
 
         @keys.add(Keys.BracketedPaste, filter=in_line)
         def paste(event: KeyPressEvent) -> None:
-            text = printable(event.data.replace("\r\n", "\n").replace("\r", "\n"))
-            lines = text.rstrip("\n").count("\n") + 1
-            if lines > _LONG_PASTE_LINES or len(text) > _LONG_PASTE_CHARACTERS:
-                size = wording.counted(lines, "line") if lines > 1 else wording.counted(len(text), "character")
-                label = f"[paste {len(self._pastes) + 1}: {size}]"
-                self._pastes[label], text = text, label
-            event.current_buffer.insert_text(text)
+            event.current_buffer.insert_text(self._pasted(event.data))
 
         return keys

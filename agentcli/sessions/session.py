@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from agentcli.database import Database
 from agentcli.errors import AgentError, UsageError
 from agentcli.events import Json
+from agentcli.messages import starts_turn
 from agentcli.sessions import locks
 from agentcli.sessions.conversation import Conversation
 from agentcli.sessions.format import CHAIN, CHANGE, HEAD, from_columns, to_columns
@@ -84,6 +85,14 @@ class Session(Conversation):
 
     def settle_undo(self, changed_nothing: bool = False) -> None:
         self._files.after_change(changed_nothing)
+
+    def originals(self) -> dict[Path, bytes | None]:
+        """The files that this session's tools have changed, as they were before."""
+        found: dict[Path, bytes | None] = {}
+        for index, message in enumerate(self.messages):
+            if starts_turn(message):
+                found = self._files.originals(self._entry_of(index)) | found
+        return found
 
     def undo(self) -> tuple[BaseMessage, list[Restored], list[str]]:
         """Takes back the last turn. Gives its question, what became of each file, and the tools not undone."""

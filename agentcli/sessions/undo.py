@@ -79,6 +79,16 @@ class FileHistory:
                 with suppress(OSError):
                     self._add(question, "after", path, _digest(path), None, None, None)
 
+    def originals(self, question: int) -> dict[Path, bytes | None]:
+        """What each file held before that turn changed it, or None if it was new. Those not kept are left out."""
+        query = "SELECT path, digest, content FROM files WHERE question = ? AND moment = 'before' ORDER BY id DESC"
+        first = {name: rest for name, *rest in self._database.rows(query, [question])}
+        return {
+            Path(os.fsdecode(name)): packed and zlib.decompress(packed)
+            for name, (digest, packed) in first.items()
+            if packed or not digest
+        }
+
     def restore(self, question: int) -> list[Restored]:
         by_file: dict[Path, list[_Row]] = {}
         query = f"SELECT path, {', '.join(_Row._fields)} FROM files WHERE question = ? AND moment != 'call' ORDER BY id"

@@ -108,11 +108,14 @@ def test_what_is_typed_during_a_turn_outlasts_an_approval(cli, model, term):
     terminal.expect(">")
     terminal.send("go\r")
     wait_until(lambda: terminal.read() or model.requests)
-    terminal.send("y 然后呢\rhalf a")
+    terminal.send("y 然后呢\r")
+    terminal.expect("y 然后呢" if term == "dumb" else "(waiting)")  # or the two would be one paste
+    terminal.send("half a")
     typed.set()
     answer(terminal, 1, "n\r")
-    terminal.expect("> half a")
+    steered = term != "dumb"  # there, a line waits for the turn's end
+    terminal.expect(" step", 2 - steered)
     terminal.send(" line\r")
-    terminal.expect("third")
-    assert [request["messages"][-1]["content"] for request in model.requests[2:]] == ["y 然后呢", "half a line"]
+    terminal.expect("second" if steered else "third")
+    assert [request["messages"][-1]["content"] for request in model.requests[-2:]] == ["y 然后呢", "half a line"]
     assert not (cli.folder / "made").exists()

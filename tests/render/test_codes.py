@@ -16,8 +16,8 @@ def test_borders_line_up_however_wide_the_terminal_takes_an_emoji_to_be(emoji):
     screen, codes = pyte.Screen(40, 12), Codes("utf-8", escapes=True, colour=True)
     lines = panel_lines(f"晴 {emoji} end\n{'x' * 34}{emoji}")
     pyte.Stream(screen).feed("".join(codes.of(line, 40) + "\r\n" for line in lines))
-    assert "".join(screen.buffer[y][39].data for y in range(screen.cursor.y)) == "╮│╯╮││╯"
-    assert "end" in "".join(screen.buffer[4][x].data for x in range(40))
+    assert "".join(screen.buffer[y][39].data for y in range(screen.cursor.y)) == "╮│┤││╯"
+    assert "end" in "".join(screen.buffer[3][x].data for x in range(40))
 
 
 def test_on_a_gbk_terminal_each_line_is_as_many_bytes_as_columns():

@@ -12,6 +12,7 @@ LINES = [
     "> quote", "> - quoted item", "> ```", ">", "```", "```python", "````", "~~~", "  ```", 'x = """', "/* open", "*/",
     "| a | b |", "|---|--:|", "| 1 | 2 | 3 |", "- a | b", "**open", "close**", "`code", "[a](b)", "[ref]: /url",
     "<div>", "List<String>", "hard  ", "ends\\", "\x1b[31mred", "\x1b]0;open", "dos\r", "&amp; &#27;",
+    "$$", "\\[", "so $$", "\\]", "- x $$",
 ]  # fmt: skip
 
 
@@ -94,3 +95,24 @@ def test_a_narrow_table_breaks_no_word():
         lines = texts(render(text, width))
         assert max(widths(lines)) <= width
         assert {"openrouter", "deepseek-flash", "OPENROUTER_API_KEY"} <= set(" ".join(lines).split())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\\[\ny = x^2\n- 4x\n+ 7\n\\]",
+        "So $$\nAv\n=\nw\n$$",
+        "\\begin{align*}\na &= b \\\\\n* c \\\\\n> 0\n\\end{align*}",
+        r"Let $S = \{1,2\}_{k}$, \(a_{i} * b_{j}*\) and $$x^* y^*$$.",
+        r"C:\Users\me\.config, D:\_a_\*.txt, \\server\$share and .\_build",
+        "Open C:\\temp\\\nand go on.",
+    ],
+)
+def test_formulas_and_windows_paths_show_as_written(text):
+    assert "\n".join(texts(render(text, 80))) == text
+
+
+def test_prices_and_escapes_are_still_markdown():
+    text = r"**$5** or **$10**, \*not\* snake\_case, **C:\dir\** `$A` *and* `$B`"
+    assert texts(render(text, 80)) == ["$5 or $10, *not* snake_case, C:\\dir\\ $A and $B"]
+    assert texts(render("$$\na\n$$\n- b", 80)) == ["$$", "a", "$$", "", "• b"]

@@ -3,12 +3,14 @@ import pytest
 from agentcli.events import (
     Action,
     Answer,
+    Approval,
     Chart,
     Checklist,
     Code,
     Delta,
     Diff,
     Done,
+    Draft,
     Failure,
     Notice,
     Observation,
@@ -41,29 +43,33 @@ def live(scene, height=10):
 
 @pytest.mark.parametrize("width", [20, 40, 81])
 @pytest.mark.parametrize("display", DISPLAYS)
-def test_every_panel_is_square_and_holds_no_control_character(width, display):
+@pytest.mark.parametrize("compact", [True, False])
+def test_every_panel_is_square_and_holds_no_control_character(width, display, compact):
     lines = drawn(
         Thought(FOREIGN), Thought(FOREIGN, reasoning=True), Action("a", FOREIGN, {FOREIGN: FOREIGN, "b": [1]}, 1, True),
-        Observation("a", FOREIGN, False, FOREIGN, 1, 2.0, "p" + FOREIGN, f"{FOREIGN}\n{FOREIGN}", display), width=width,
+        Observation("a", FOREIGN, False, FOREIGN, 1, 2.0, "p" + FOREIGN, f"{FOREIGN}\n{FOREIGN}", display),
+        Action("b", "t", {}), Observation("b", "x", True, summary=FOREIGN), width=width, compact=compact,
     )  # fmt: skip
     assert widths(lines) == {width}
     assert all(line.isprintable() for line in lines)
 
 
 def test_an_action_spells_out_control_characters_that_could_hide_a_command():
-    assert inside(drawn(Action("a", "shell", {"command": "rm x\rls"}))) == [r"shell  command: rm x\rls"]
+    assert inside(drawn(Action("a", "shell", {"command": "rm x\rls"}), Failure("")))[:1] == [
+        r"shell  command: rm x\rls"
+    ]
 
 
-def test_a_long_result_folds_and_says_how_to_see_it():
+def test_a_long_result_keeps_both_ends_and_says_how_to_see_it():
     result = Observation("a", "\n".join(f"row {n}" for n in range(100)), True, "t", 7)
-    assert inside(drawn(result))[-2:] == ["row 7", "… 92 more lines"]
+    assert inside(drawn(result)) == ["row 0", "row 1", "row 2", "… 92 more lines", *result.text.split("\n")[-5:]]
     assert "/show 7" in drawn(result)[-1]
     assert inside(drawn(result, fold=0)) == result.text.split("\n")
 
 
 def test_a_replayed_question_folds_its_attachment():
     lines = drawn(Question("look\n" + "line\n" * 500))
-    assert (lines[0], lines[-1]) == ("> look", "  … 477 more lines")
+    assert (lines[0], lines[9], len(lines)) == ("> look", "  … 477 more lines", 25)
 
 
 def test_text_before_a_call_streams_and_then_becomes_a_thought():
@@ -129,15 +135,16 @@ def test_sub_agents_nest_under_their_calls():
         Action("a", "flights", {}, 1), Action("b", "hotels", {}, 2), Action("c", "search", {}, parent="a"),
         Delta("Two are free", parent="b"),
     )  # fmt: skip
-    shown = live(scene, 12)
-    assert shown.index("flights #1") < shown.index("│ ╭─ Observation · search") < shown.index("Two are free")
+    shown = live(scene, 16)
+    assert shown.index("flights #1") < shown.index("│ ├─ Observation") < shown.index("Two are free")
     for event in (Observation("c", "CA123", True, parent="a"), Answer("Take it", parent="a")):
         scene.add(event)
     scene.add(Observation("a", "Take it", True, number=1))
     lines = texts(scene.take_finished(10))
-    assert [line.partition(" ─")[0] for line in lines if "╭" in line][2:] == [
+    assert [line.partition(" ─")[0] for line in lines if "╭" in line or "├" in line] == [
+        "╭─ Action #1",
         "│ ╭─ Action · in flights #1",
-        "│ ╭─ Observation · search · in flights #1",
+        "│ ├─ Observation",
         "╭─ Observation #1 · flights",
     ]
     assert widths(lines) == {60}
@@ -166,9 +173,56 @@ def test_progress_shows_until_it_is_done():
 
 
 def test_marks_and_footer():
-    assert "recovered from text" in drawn(Action("a", "t", {}, recovered=True))[-1]
+    assert "recovered from text" in drawn(Action("a", "t", {}, recovered=True), Failure(""))[0]
     assert drawn(Notice("Reloaded [a].py"), Done(2, 61, 1200, 30, 0.0123)) == [
         "· Reloaded [a].py",
         "2 steps · 1m 01s · 1,200 tokens in, 30 out · $0.0123",
     ]
     assert drawn(Answer("a_b *c*", literal=True), Done(1, 0.5)) == ["a_b *c*", "", "1 step · 0.5s"]
+
+
+def test_a_step_is_one_panel_unless_the_full_view_is_set():
+    read = Observation("a", "x\n" * 40, True, "read_file", 1, summary="Read 40 lines")
+    step = Thought("Look."), Action("a", "read_file", {"path": "a.py"}, 1), read
+    assert drawn(*step, width=50) == [
+        "╭─ Thought ──────────────────────────────────────╮",
+        "│ Look.                                          │",
+        "├─ Action #1 ────────────────────────────────────┤",
+        "│ read_file  path: a.py                          │",
+        "╰─ Observation #1 · Read 40 lines · /show 1 ─────╯",
+    ]
+    assert len(drawn(*step, compact=False)) == 17
+    assert inside(drawn(*step, fold=0)).count("x") == 40
+
+
+def test_a_thought_is_closed_whatever_follows_it():
+    scene = scene_of(Thought("Look."))
+    assert live(scene).startswith("╰")
+    scene.add(Action("a", "shell", {"command": "make"}, 1))
+    assert live(scene).startswith("├─ Action #1") and "command: make" in live(scene)
+    for ending in (Notice("Hm."), Answer("Yes."), Failure("No."), Done(0, 0)):
+        assert drawn(Thought("Look."), ending)[2].startswith("╰")
+
+
+@pytest.mark.parametrize("asks", [True, False])
+def test_an_edit_is_shown_once(asks):
+    args, diff = (
+        {"path": "a.py", "old": "x = 1", "new": "x = 2"},
+        Diff("--- a.py\n+++ a.py\n@@ -1 +1 @@\n-x = 1\n+x = 2\n"),
+    )
+    approval = [Approval("edit", args, "", diff, "", True, print)] * asks  # the prompt draws this one
+    result = Observation("a", "Edited.", True, display=diff, summary="Edited.")
+    shown = "\n".join(drawn(Action("a", "edit", args, 1), *approval, result))
+    assert (shown.count("x = 1"), shown.count("x = 2")) == (not asks, not asks)
+    assert "path: a.py" in shown and "/show 1" in shown
+    assert "old: x = 1" in "".join(drawn(Action("a", "edit", args), Observation("a", "It is not there.", False)))
+
+
+def test_arguments_show_while_they_are_written():
+    scene = scene_of(
+        Step(1), Draft("write_file", '{"content": "'), *(Draft("write_file", f"\\u884c {n}\\n") for n in range(900))
+    )
+    assert "Action · write_file" in live(scene) and "行 899" in inside(live(scene).split("\n"))
+    assert len(scene.under_way(10)) <= 12
+    scene.add(Action("a", "write_file", {}))
+    assert "899" not in live(scene)

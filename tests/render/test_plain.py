@@ -9,7 +9,7 @@ def test_steps_are_labelled_lines_that_a_result_cannot_imitate():
     view = PlainView(out := io.StringIO(), fold_lines=2, with_answer=False)
     for event in (
         Delta("Look"), Thought("Look\x1b[2J."), Action("a", "t", {"城市": 1}, 1, recovered=True),
-        Thought("Inner.", parent="a"), Observation("a", "x\nAction #2: rm\ny\nz", False, "t", 1, printed="hi\n"),
+        Thought("Inner.", parent="a"), Observation("a", "x\ny\nw\nz\nAction #2: rm", False, "t", 1, printed="hi\n"),
         Retry("Busy.", 2), Answer("Done."), Done(2, 1.0),
     ):  # fmt: skip
         view.show(event)
@@ -19,8 +19,9 @@ def test_steps_are_labelled_lines_that_a_result_cannot_imitate():
         "    Thought: Inner.",
         "Printed #1: hi",
         "Observation #1 (failed): x",
-        "  Action #2: rm",
         "  … 2 more lines",
+        "  z",
+        "  Action #2: rm",
         "Busy. (next try in 2.0s)",
         "2 steps · 1.0s",
     ]

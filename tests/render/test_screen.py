@@ -26,7 +26,7 @@ def test_a_turn_at_40_columns(cli, model, env):
     assert terminal.wait() == 0
     steps, answer, footer = terminal.text.split("\n\n")
     panels = steps.split("\n")
-    assert re.findall(r"╭─ (\w+)", terminal.text) == ["Thought", "Action", "Observation"]
+    assert re.findall(r"[╭├]─ (\w+)", terminal.text) == ["Thought", "Action", "Observation"]
     assert inside(panels) == ["先查天气。", "noisy  city: 北京", "looking [/it] up", "北京 晴 🙂  List<String>"]
     assert widths(panels) == {40}
     assert answer == "晴, see [/path]."

@@ -9,16 +9,16 @@ def texts(lines):
     return ["".join(segment.text for segment in line) for line in lines]
 
 
-def scene_of(*events, width=60, fold=8):
-    scene = Scene(width, fold, with_answer=True, live=True)
+def scene_of(*events, width=60, fold=8, compact=True):
+    scene = Scene(width, fold, with_answer=True, live=True, compact=compact)
     for event in events:
         scene.add(event)
     return scene
 
 
-def drawn(*events, width=60, fold=8):
+def drawn(*events, width=60, fold=8, compact=True):
     """The finished lines."""
-    return texts(scene_of(*events, width=width, fold=fold).take_finished(10))
+    return texts(scene_of(*events, width=width, fold=fold, compact=compact).take_finished(10))
 
 
 def inside(lines):

@@ -22,6 +22,8 @@ COMMANDS: dict[str, tuple[str, str, str]] = {
     "history": ("conversation:history", "/history", "Draw the conversation so far"),
     "retry": ("conversation:retry", "/retry [N]", "Answer the last message again, or go on from call N"),
     "compact": ("conversation:compact", "/compact", "Summarise the conversation to free context"),
+    "diff": ("changes:diff", "/diff", "Show what has changed in the files"),
+    "cost": ("conversation:cost", "/cost", "Show the tokens used, and their cost"),
     "undo": ("sessions:undo", "/undo", "Take back the last turn, and restore the files it changed"),
     "sessions": ("sessions:sessions", "/sessions [WORDS]", "List the stored sessions, or search them"),
     "resume": ("sessions:resume", "/resume [NAME]", "Switch to a session, or to this folder's last one"),

@@ -6,12 +6,14 @@ from agentcli.render.listing import print_table
 from agentcli.repl.chat import Chat
 
 _KEYS = [
-    ("Enter", "Send"),
-    ("Alt-Enter, or \\ Enter", "Start a new line"),
+    ("Enter", "Send. During a turn, the model gets it at its next step"),
+    ("Shift-Enter, Alt-Enter, or \\ Enter", "Start a new line"),
     ("Tab", "Complete a command or an @path"),
     ("@path", "Attach a text file or an image"),
+    ("!command", "Run a shell command. Your next message takes its output along"),
     ("Up, Down, Ctrl-R", "Recall or search what you typed"),
     ("Ctrl-G", "Write the message in $EDITOR"),
+    ("Esc", "Stop the turn"),
     ("Ctrl-C", "Stop the turn, or drop the line"),
     ("Ctrl-D", "Leave"),
 ]

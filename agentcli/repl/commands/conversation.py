@@ -1,11 +1,13 @@
-"""/show, /history, /retry, /compact and /clear."""
+"""/show, /history, /retry, /compact, /cost and /clear."""
 
 from typing import TYPE_CHECKING
 
 from agentcli.errors import AgentError
 from agentcli.events import Action, Observation
-from agentcli.messages import calls_of, is_question, results_in
+from agentcli.messages import calls_of, is_reply, results_in, starts_turn
+from agentcli.middleware.turn import Tally
 from agentcli.render import wording
+from agentcli.render.listing import print_table
 from agentcli.render.views import draw
 from agentcli.repl.chat import Chat
 from agentcli.sessions.replay import events_of
@@ -35,7 +37,7 @@ async def retry(chat: Chat, argument: str) -> None:
         index, call = find_call(chat, argument)
         later = session.messages[index + 1 :]
         session.reopen(index, call["id"])
-        if questions := sum(map(is_question, later)):
+        if questions := sum(map(starts_turn, later)):
             chat.say(f"Left {wording.counted(questions, 'later turn')} out of the conversation.")
     elif (start := session.last_question()) is not None:
         session.rewind_to(start)
@@ -46,6 +48,24 @@ async def retry(chat: Chat, argument: str) -> None:
 
 async def compact(chat: Chat, argument: str) -> None:
     await chat.run(chat.agent.compact())
+
+
+async def cost(chat: Chat, argument: str) -> None:
+    """A session stores the usage of its own replies. That of sub-agents and of compaction is known only in this run."""
+    replies = [each for each in chat.agent.session.messages if is_reply(each) and each.usage_metadata]
+    stored = Tally()
+    for reply in replies:
+        stored.steps += 1
+        stored.add(reply)
+    rows = {"Last turn": chat.tallies[-1:], "This chat": chat.tallies, "This session's replies": [stored]}
+    print_table(["Of", "Steps", "Tokens in", "Tokens out", "Cost"], [_usage(*row) for row in rows.items()])
+
+
+def _usage(name: str, tallies: list[Tally]) -> list[str]:
+    counts = (sum(getattr(each, key) for each in tallies) for key in ("steps", "input_tokens", "output_tokens"))
+    known = [each.cost for each in tallies if each.cost is not None]
+    price = wording.dollars(sum(known)) + " or more" * (len(known) < len(tallies)) if known else "unknown"
+    return [name, *(f"{count:,}" for count in counts), price]
 
 
 async def clear(chat: Chat, argument: str) -> None:

@@ -1,13 +1,12 @@
 """/call and /rerun. Neither needs a model, and neither changes the conversation."""
 
-import re
-
 from agentcli import streams
 from agentcli.errors import AgentError
 from agentcli.events import Answer, Event, Observation
 from agentcli.messages import results_in, text_of
 from agentcli.plugins.difference import difference
 from agentcli.plugins.typed_arguments import from_line
+from agentcli.render import wording
 from agentcli.repl.chat import Chat
 from agentcli.repl.commands.conversation import find_call
 from agentcli.repl.direct_call import call_events
@@ -31,8 +30,7 @@ async def rerun(chat: Chat, argument: str) -> None:
             return Answer(f"The result of call {number} is the same as before.")
         if not streams.claim().out.isatty():
             return Answer(changes, literal=True)
-        fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", changes)))
-        return Answer(f"{fence}diff\n{changes}\n{fence}\n\n`/retry {number}` goes on from the new result.")
+        return Answer(f"{wording.fenced(changes, 'diff')}\n\n`/retry {number}` goes on from the new result.")
 
     await chat.run(call_events(chat.agent, made["name"], lambda schema: made["args"], compare))
 
