@@ -219,9 +219,13 @@ class Exchange(Event):
 
 @dataclass(frozen=True)
 class Decision:
-    choice: Literal["once", "always", "edit", "no"]
+    choice: Literal["once", "always", "project", "edit", "no"]  # "project" is "always", and saved
     reason: str = ""  # with "no"
     args: Json | None = None  # with "edit"
+
+    @property
+    def lasts(self) -> bool:
+        return self.choice in ("always", "project")
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,11 @@ def lend_terminal(opener: Callable[[], int], in_background: Callable[[], bool]) 
     _lent_terminal, _lender_in_background = opener, in_background
 
 
+def is_terminal_lent() -> bool:
+    """If so, opening /dev/tty fails, here and in every program that is started from here."""
+    return _lent_terminal is not None
+
+
 def in_background(fd: int) -> bool:
     """Whether the terminal is the shell's or another job's for now, so that its keys and modes must be left alone."""
     try:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from agentcli.approvals.gate import Gate
 from agentcli.config import paths
+from agentcli.config.root import instruction_files
 from agentcli.config.settings import Settings
 from agentcli.errors import UsageError
 from agentcli.secrets import mask
@@ -16,9 +17,11 @@ def system_prompt(settings: Settings, gate: Gate, configured: str, relative_to: 
     """`configured` is a text, or @FILE. One that is `served` to others gets nothing of the user's own."""
     if configured.startswith("@"):
         configured = _read(gate, relative_to / Path(configured[1:]).expanduser())
-    sources = {"What you remember of the user": paths.config_folder() / "memory.md"}
-    if settings.trusted:
-        sources = {"This project's instructions": settings.folder / "AGENTS.md"} | sources
+    sources = {}
+    for path in instruction_files(settings.root, settings.folder) if settings.trusted else ():
+        below = path.parent.relative_to(settings.root)
+        sources["This project's instructions" + f" for {below.as_posix()}/" * bool(below.parts)] = path
+    sources["What you remember of the user"] = paths.config_folder() / "memory.md"
     files = {} if served else {title: path for title, path in sources.items() if path.is_file()}
     parts = [f"{title}:\n{text}" for title, path in files.items() if (text := _read(gate, path))]
     return mask("\n\n".join([configured, *parts]).strip(), settings.secrets)

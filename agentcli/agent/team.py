@@ -16,7 +16,9 @@ from agentcli.agent.loop import Blueprint, Graph
 from agentcli.agent.models import Models
 from agentcli.agent.roster import DEFAULT, Member, Roster
 from agentcli.agent.specialist import SchemaOrFailure, specialist
+from agentcli.agent.surroundings import Surroundings
 from agentcli.approvals.gate import Gate
+from agentcli.config.settings import Layer
 from agentcli.errors import AgentError, UsageError, suggestion
 from agentcli.events import Action, Answer, Notice
 from agentcli.messages import calls_in, new_id, note, proposal, text_of
@@ -38,6 +40,7 @@ class Team:
     ) -> None:
         self._roster, self._settings, self._catalog, self._models = roster, roster.settings, catalog, models
         self._gate, self._middleware = gate, middleware
+        self._surroundings = Surroundings(roster.settings)
         self._made: dict[object, tuple[object, Any, object]] = {}  # each graph or specialist, and what it was made of
         self._frozen: Blueprint | None = None
         self.steerable = False
@@ -119,7 +122,7 @@ class Team:
             await self._catalog.connect(member.tools)
             self._check_tools(member)
             model = self._models.named(member.model) if member.model else caller or self._model()
-            system = f"{self._system(member, planning.READ_ONLY)}\n\n{subagent_result.INSTRUCTION}"
+            system = self._system(member, planning.READ_ONLY, subagent_result.INSTRUCTION)
             schema = (own := self._schema(member)) and SchemaOrFailure(own.json, own.own_check)
             agent = self._blueprint(
                 model, system, lambda c: self._tools_of(member, model, c), turn.conversation, schema
@@ -265,10 +268,13 @@ class Team:
         settings, key = self._settings, ("agents", member.name, "prompt") if member.prompt else ("agentcli", "system")
         return system_prompt(settings, self._gate, settings.values[key].value, settings.folder_of(*key), alone)
 
-    def _system(self, member: Member, when_planning: str) -> str:
+    def _system(self, member: Member, when_planning: str, role: str = "") -> str:
         catalog, prompt = self._catalog, self._prompt(member, alone=self._catalog.is_served)
-        skills = skill_tool.listing(catalog.skills) if skill_tool.NAME in catalog.pick(member.tools) else ""
-        return "\n\n".join(filter(None, [prompt, skills, when_planning * self._roster.planning]))
+        tools = catalog.pick(member.tools)
+        is_own = bool(member.prompt) or self._settings.values["agentcli", "system"].layer != Layer.DEFAULT
+        skills = skill_tool.listing(catalog.skills) if skill_tool.NAME in tools else ""
+        where = "" if catalog.is_served else self._surroundings.describe(tools.values(), is_own)
+        return "\n\n".join(filter(None, [prompt, skills, when_planning * self._roster.planning, role, where]))
 
     def _schema(self, member: Member) -> OutputSchema | None:
         try:

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import asyncio
-import json
 import os
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from agentcli.approvals import saved
 from agentcli.approvals.places import Place
 from agentcli.approvals.policy import Call, Policy, Verdict, texts_in
 from agentcli.approvals.rules import Rule, literally, matches
-from agentcli.config import paths
 from agentcli.config.settings import Settings
 from agentcli.events import Approval, Code, Decision, Diff, Display, Emit, Json, Notice
 from agentcli.loops import Lock
@@ -25,7 +24,7 @@ Preview = Callable[[Json], Awaitable[Display | None]]
 class Gate:
     def __init__(self, settings: Settings, yes: bool, interactive: bool, plugin_folders: Sequence[Path] = ()) -> None:
         self._policy = Policy(settings, plugin_folders)
-        self._folder, self._secrets = settings.folder, settings.secrets
+        self._folder, self._root, self._secrets = settings.folder, settings.root, settings.secrets
         self._yes, self._interactive = yes, interactive
         self._sandbox: bool = settings["agentcli.sandbox"]
         self._one_question = Lock()
@@ -71,9 +70,9 @@ class Gate:
         async with self._one_question.held():
             if not asking and self._is_granted(name, pattern):
                 return
-            always = (Rule(self._folder, literally(name), pattern=literally(pattern)),) if pattern else ()
+            always = (Rule(self._root, literally(name), pattern=literally(pattern)),) if pattern else ()
             verdict = Verdict(reason, () if asking else always)
-            if (await self._ask(name, args, verdict, preview, False, emit)).choice == "always" and verdict.always:
+            if (await self._ask(name, args, verdict, preview, False, emit)).lasts and verdict.always:
                 self._granted.add((name, pattern))
 
     async def review(self, name: str, args: Json, reason: str, editable: bool, emit: Emit) -> Json:
@@ -145,7 +144,7 @@ class Gate:
                 continue
             if (await self._judge(name, traits, args))[0].paths != call.paths:
                 raise Refused("The path led somewhere else by the time it was approved. Nothing was done.")
-            if decision.choice == "always":
+            if decision.lasts:
                 self._policy.allow += verdict.always
             return call
 
@@ -170,14 +169,17 @@ class Gate:
         def respond(decision: Decision) -> None:
             answer.get_loop().call_soon_threadsafe(lambda: None if answer.done() else answer.set_result(decision))
 
-        emit(Approval(name, args, verdict.reason, shown, ", ".join(map(str, verdict.always)), editable, respond))
+        scope = verdict.scope or ", ".join(map(str, verdict.always))
+        emit(Approval(name, args, verdict.reason, shown, scope, editable, respond))
         decision = await answer
         if decision.choice == "no":
             raise Refused(f"The user refused this call{f': {decision.reason}' if decision.reason else '.'}")
-        if decision.choice == "always" and verdict.always:
-            line = json.dumps([str(rule) for rule in verdict.always], ensure_ascii=False)
-            file = paths.config_folder() / "config.toml"
-            emit(Notice(f"Allowed until agentcli exits. To keep it, put allow = {line} under [approvals] in {file}."))
+        if decision.choice == "project" and verdict.always:
+            try:
+                saved.add(self._root, verdict.always)
+                emit(Notice("Saved for this project. `agentcli config` shows what is allowed, and the file to edit."))
+            except OSError as error:
+                emit(Notice(f"Allowed until agentcli exits, but not saved: {error.strerror}.", warning=True))
         return decision
 
     def _keep_inside(self, written: list[Place]) -> None:

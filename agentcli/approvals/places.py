@@ -16,13 +16,15 @@ from typing import NamedTuple
 import agentcli
 from agentcli.approvals.secrets import is_secret
 from agentcli.config import paths, trust
+from agentcli.config.root import INSTRUCTION_NAMES, is_repository
 from agentcli.config.settings import Layer, Settings
 from agentcli.plugin import resolve_path
 
 Parts = tuple[str, ...]
 
-_PROJECT_NAMES = ("plugins", "skills", "commands", "config.toml", "mcp.json", "AGENTS.md", ".env", ".git")
+_PROJECT_NAMES = ("plugins", "skills", "commands", "config.toml", "mcp.json", *INSTRUCTION_NAMES, ".env", ".git")
 _GIT_NAMES = {".git", ".gitconfig", ".githooks", ".husky", ".pre-commit-config.yaml"}  # at any depth
+_OBEYED_NAMES = _GIT_NAMES | {name.casefold() for name in INSTRUCTION_NAMES}
 
 
 def folded(path: Path | str) -> Parts:
@@ -48,11 +50,12 @@ class Place(NamedTuple):
 
 class Places:
     def __init__(self, settings: Settings, plugin_folders: Sequence[Path]) -> None:
-        self.folder = settings.folder
+        self.folder, self.root = settings.folder, settings.root
         self._settings = settings
         self._plugin_folders = plugin_folders
         self._folder_parts = folded(self.folder)
-        self._dotenv = resolve_path(self.folder, ".env")  # which may be a link to a file of any name
+        self._tops = self._folder_parts, folded(self.root), ()
+        self._dotenvs = {resolve_path(each, ".env") for each in (self.folder, self.root)}  # which may be links
         stores = (folded(paths.data_folder()), folded(paths.cache_folder()))
         self._stores = [store for store in stores if not is_under(self._folder_parts, store)]
 
@@ -65,10 +68,21 @@ class Places:
     def is_secret(self, place: Place) -> bool:
         for parts in map(folded, set(place)):
             # The names of the folders above the working folder say nothing of the files in it.
-            own = parts[len(self._folder_parts) :] if is_under(parts, self._folder_parts) else parts
+            own = next(parts[len(top) :] for top in self._tops if is_under(parts, top))
             if is_secret(own) or any(is_under(parts, store) for store in self._stores):
                 return True
-        return place.real == self._dotenv
+        return place.real in self._dotenvs
+
+    def is_home_setting(self, place: Place) -> bool:
+        """Whether it is in a hidden part of the home folder, like ~/.bashrc, and the working folder is above that."""
+        home = paths.home()
+        is_below = home.is_relative_to(self.folder) and home in place.real.parents
+        return is_below and place.real.relative_to(home).parts[0].startswith(".")
+
+    def is_in_own_repository(self) -> bool:
+        """Whether git would use the root's. It takes any folder on the way that has a HEAD for one too."""
+        between = (each for each in (self.folder, *self.folder.parents) if self.root in each.parents)
+        return is_repository(self.root) and not any(os.path.lexists(each / "HEAD") for each in between)
 
     def first_protected(self, places: Sequence[Place]) -> Place | None:
         """The first of these that agentcli or git will later run or obey."""
@@ -78,21 +92,21 @@ class Places:
                 return place
             for path in set(place):
                 parts = folded(path)
-                if _GIT_NAMES.intersection(parts) or any(is_under(parts, root) for root in roots) or _is_obeyed(path):
+                if _OBEYED_NAMES & {*parts} or any(is_under(parts, root) for root in roots) or _is_obeyed(path):
                     return place
         return None
 
     def protected(self) -> list[Path]:
         """The protected files and folders, existing or not, and whatever the links among them lead to."""
-        named = [self.folder / name for name in _PROJECT_NAMES]
+        named = [folder / name for folder in (self.folder, self.root) for name in _PROJECT_NAMES]
         named += [paths.config_folder() / name for name in _PROJECT_NAMES]
         named += [paths.SHIPPED / "plugins", paths.SHIPPED / "config.toml"]
         named += [self.folder / folder for folder in self._plugin_folders]
         named += [self.folder / name for name in self._named_files()]
         named += [path for name in _GIT_NAMES if os.path.lexists(path := self.folder / name)]
         named += [Path(os.path.expanduser(name)) for name in ("~/.gitconfig", "~/.config/git")]
-        named += _git_folders(self.folder)
-        named += [link for folder in (*named, self.folder / ".git" / "hooks") for link in _links_in(folder)]
+        named += [path for folder in {self.folder, self.root} for path in _git_folders(folder)]
+        named += [link for folder in (*named, self.root / ".git" / "hooks") for link in _links_in(folder)]
         named += [home for home in _homes() if home not in self.folder.parents]  # a project may be kept inside one
         named += [Path(agentcli.__file__).parent]
         named += [Path(sysconfig.get_path(kind)) for kind in ("purelib", "scripts")]

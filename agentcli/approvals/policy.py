@@ -10,7 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from agentcli.approvals import saved
 from agentcli.approvals.places import Place, Places
+from agentcli.approvals.prefixes import prefix_of
 from agentcli.approvals.rules import Rule, literally, matches, read_rules
 from agentcli.config.settings import Settings
 from agentcli.events import Json
@@ -19,11 +21,14 @@ from agentcli.plugin import Refused, ToolError, Traits
 if TYPE_CHECKING:
     from agentcli.approvals.reach import Reach
 
+_EDITORS = ("edit_file", "write_file")  # whose rules speak of changes to a file, by whichever of the two
+
 
 @dataclass(frozen=True)
 class Verdict:
     reason: str = ""  # why it must be asked about; "" lets it run
-    always: tuple[Rule, ...] = ()  # the narrowest rules that would allow it, if any can
+    always: tuple[Rule, ...] = ()  # the rules that "always" adds, which allow this call; none if no rule can
+    scope: str = ""  # those rules in words, where they would be hard to read
 
 
 @dataclass
@@ -45,6 +50,7 @@ class Policy:
     def __init__(self, settings: Settings, plugin_folders: Sequence[Path]) -> None:
         self.places = Places(settings, plugin_folders)
         self.allow, self.ask, self.deny = (read_rules(settings, kind) for kind in ("allow", "ask", "deny"))
+        self.allow += saved.read(settings.root)
         self._trusted = settings.trusted
 
     def call(self, name: str, traits: Traits, args: Json) -> Call:
@@ -123,8 +129,19 @@ class Policy:
         elif reason and patterns:
             reason = self._shell_doubt(text, patterns) or self._first_read(text, self._guarded)
         if reason:
-            return Verdict(reason, (self._exactly(call.name, text),))
+            exact = Rule(self.places.root, literally(call.name), pattern=literally(text))
+            return Verdict(reason, self._by_prefix(call.name, text, patterns) or (exact,))
         return self._judge_paths(call, allow) if call.paths or (call.traits.approval and not call.doubt) else Verdict()
+
+    def _by_prefix(self, name: str, text: str, allowed: list[Rule]) -> tuple[Rule, ...]:
+        """Rules like `pytest *`, if they would let this very line run."""
+        from agentcli.approvals.script import parse
+
+        prefixes = filter(None, (prefix_of([word.text for word in words]) for words in parse(text).commands))
+        patterns = dict.fromkeys(f"{' '.join(words)} *" for words in prefixes)
+        rules = tuple(Rule(self.places.root, literally(name), pattern=pattern) for pattern in patterns)
+        is_enough = rules and not (self._shell_doubt(text, [*allowed, *rules]) or self._first_read(text, self._guarded))
+        return rules if is_enough else ()
 
     def _judge_paths(self, call: Call, allow: list[Rule]) -> Verdict:
         by_value = any(_permits_values(rule, call) for rule in allow)
@@ -135,19 +152,33 @@ class Policy:
                 reason = self.unreadable(place)
                 if self.places.is_secret(place):
                     allowed = any(rule.is_exact for rule in rules)
+                elif self.places.is_home_setting(place):
+                    allowed = by_value or any(rule.pattern != self._whole_folder for rule in rules)
                 else:
                     allowed = by_value or bool(rules)
                 if not reason and (parameter in call.traits.writes or call.traits.approval):
                     reason = f"it {'writes' if parameter in call.traits.writes else 'uses'} {self.places.shown(place)}"
                 if reason and not allowed:
                     reasons.append(reason)
-                    always.append(self._exactly(call.name, self.places.shown(place)))
+                    always.append(Rule(self.places.root, literally(call.name), pattern=self._pattern_for(place.real)))
         if call.traits.approval and not call.paths and not by_value:
-            return Verdict("this tool asks before it runs", (Rule(self.places.folder, literally(call.name)),))
+            return Verdict("this tool asks before it runs", (Rule(self.places.root, literally(call.name)),))
+        places = call.places(list(call.paths))
+        is_edit = reasons and call.name in _EDITORS and call.traits.writes
+        if is_edit and not any(self.unreadable(place) or self.places.is_home_setting(place) for place in places):
+            edits = tuple(Rule(self.places.root, name, pattern=self._whole_folder) for name in _EDITORS)
+            return Verdict(", and ".join(reasons), edits, "edits in this folder")
         return Verdict(", and ".join(reasons), tuple(always))
 
-    def _exactly(self, name: str, text: str) -> Rule:
-        return Rule(self.places.folder, literally(name), pattern=literally(text))
+    @property
+    def _whole_folder(self) -> str:
+        return "**" if self.places.folder == self.places.root else f"{self._pattern_for(self.places.folder)}/**"
+
+    def _pattern_for(self, path: Path) -> str:
+        """From the project's root, so that a saved rule means the same in each of its folders."""
+        root = self.places.root
+        text = literally((path.relative_to(root) if path.is_relative_to(root) else path).as_posix())
+        return f"./{text}" if text.startswith("~") else text
 
 
 def _names_in(value: Any) -> list[Any]:

@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
 from agentcli.approvals.places import Parts, Place, folded
-from agentcli.config.settings import Settings
+from agentcli.config.settings import Layer, Settings
 from agentcli.errors import UsageError
 
 _RULE = re.compile(r"(?P<tool>[^\s()]+)(?:\((?:(?P<parameter>\w+): +)?(?P<pattern>.*\S.*)\))?", re.DOTALL)
@@ -87,7 +87,12 @@ def _parts_match(pattern: Parts, parts: Parts) -> bool:
 
 
 def read_rules(settings: Settings, kind: str) -> list[Rule]:
+    """A project's paths start from its root. A restriction's start from the working folder too, whoever wrote it."""
     rules = []
+    is_project = settings.values["approvals", kind].layer == Layer.PROJECT
+    folders = (
+        {settings.root if is_project else settings.folder} if kind == "allow" else {settings.root, settings.folder}
+    )
     for text in settings[f"approvals.{kind}"]:
         found = _RULE.fullmatch(text.strip()) if isinstance(text, str) and "\0" not in text else None
         if not found or re.search(r"[,:=\"'（），]", found["tool"]):
@@ -100,5 +105,5 @@ def read_rules(settings: Settings, kind: str) -> list[Rule]:
             raise UsageError(f"approvals.allow has a bad rule, {text!r}. Give each command a rule of its own.")
         if rule.tool == "shell" and re.fullmatch(r"[\w -]+:\*", rule.pattern) and kind != "allow":
             raise UsageError(f"approvals.{kind} has a bad rule, {text!r}. Put a space before the *, not a colon.")
-        rules.append(rule)
+        rules += [replace(rule, folder=folder) for folder in folders]
     return rules

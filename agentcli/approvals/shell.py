@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 from agentcli.approvals.places import Place, Places
+from agentcli.approvals.prefixes import risky_options
 from agentcli.approvals.programs import reading_of
 from agentcli.approvals.reach import Reach, expand
 from agentcli.approvals.rules import Rule, matches
@@ -61,7 +62,7 @@ class ShellJudge:
         if arguments[0] == "git":
             if not self.trusted:
                 return "git's config can run programs, and this folder is not trusted"
-            if folder != self.places.folder or not (folder / ".git").exists() or ":" in "".join(reading.paths):
+            if folder != self.places.folder or not self.places.is_in_own_repository() or ":" in "".join(reading.paths):
                 return "it runs git on what may not be this folder's own repository"
         # Bash may sort a wildcard's matches otherwise, so any of them may end up as a file to read.
         globbed = [name for word in words if not word.literal for name in expand(word, folder) or []]
@@ -102,6 +103,8 @@ class ShellJudge:
         shown = {word for rule in rules for word in rule.pattern.split() if "*" not in word}
         if any(rule.is_exact for rule in rules):
             return ""
+        if option := next((word for word in risky_options(arguments) if word not in shown), ""):
+            return f"with {option}, it may do more than its rule is meant to allow"
         for place in Reach(line, words=[word for word in words[1:] if word.text not in shown]).places(folder):
             # Text such as /api/users looks like a path, but leads nowhere.
             if os.path.exists(Path(*place.real.parts[:2])) and (doubt := self.unreadable(place)):

@@ -10,7 +10,7 @@ from agentcli.errors import UsageError, suggestion
 def doubts(settings: Settings, parameters: Mapping[str, Collection[str]]) -> Iterator[str]:
     """`parameters` are each tool's. A wrong one raises; an unknown tool may be another project's, so it only warns."""
     for kind in ("ask", "deny"):
-        for rule in read_rules(settings, kind):
+        for rule in {str(rule): rule for rule in read_rules(settings, kind)}.values():
             where = f"approvals.{kind} has the rule {rule}, but"
             if not (tools := [name for name in parameters if rule.restricts_tool(name)]):
                 from difflib import get_close_matches

@@ -18,6 +18,7 @@ def config(
     """
     import json
 
+    from agentcli.approvals import saved
     from agentcli.config import endpoint, paths
     from agentcli.errors import UsageError
     from agentcli.render.text import printable
@@ -25,6 +26,9 @@ def config(
 
     settings = flags.settings()
     lines = [f"# Your config file: {paths.config_folder() / 'config.toml'}", f"# Stored data: {paths.data_folder()}"]
+    lines.append(f"# Project: {settings.root}")
+    if rules := saved.read(settings.root):
+        lines.append(f"# Allowed in it, by {saved.file_of(settings.root)}: {', '.join(map(str, rules))}")
     provider = ""
     try:
         used = endpoint.resolve(settings)
@@ -53,15 +57,24 @@ def _hidden(name: str, value: object) -> object:
 
 
 def trust(
-    folder: Annotated[Path, typer.Argument(exists=True, file_okay=False, help="The project.")] = Path("."),
-    remove: Annotated[bool, typer.Option("--remove", help="Take the trust back.")] = False,
+    folder: Annotated[
+        Path | None, typer.Argument(exists=True, file_okay=False, help="By default, the project that you are in.")
+    ] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Take the trust back, with the saved approvals.")] = False,
 ) -> None:
     """Let a folder's own plugins and settings apply.
 
     They can run code as you, so read them first. Example: agentcli trust
     """
+    from agentcli.approvals import saved
+    from agentcli.config import root
     from agentcli.config import trust as marks
     from agentcli.render.text import printable
 
-    (marks.distrust if remove else marks.trust)(folder)
+    folder = folder or (root.find_root if remove else root.to_trust)(Path.cwd().resolve())
+    if remove:
+        marks.distrust(folder)
+        saved.file_of(folder).unlink(missing_ok=True)
+    else:
+        marks.trust(folder)
     print(printable(f"{'No longer trusted' if remove else 'Trusted'}: {folder.resolve()}"))

@@ -37,7 +37,7 @@ def _confirm_contents(folder: Path) -> None:
     """Trust would also apply whatever someone else has left there."""
     from agentcli import streams
     from agentcli.config.files import is_ours
-    from agentcli.config.settings import project_parts
+    from agentcli.config.root import project_parts
 
     held = ["config.toml"] * is_ours(folder / "config.toml") + [".env"] * (folder / ".env").exists()
     if not (held := held + project_parts(folder)):

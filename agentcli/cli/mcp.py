@@ -158,10 +158,10 @@ def _pairs(given: list[str], sign: str, option: str) -> dict[str, str]:
 
 
 def _file(project: bool) -> Path:
-    from agentcli.config import paths
+    from agentcli.config import paths, root
     from agentcli.mcp import servers
 
-    return (Path.cwd() if project else paths.config_folder()) / servers.FILE
+    return (root.find_root(Path.cwd().resolve()) if project else paths.config_folder()) / servers.FILE
 
 
 def _say(text: str) -> None:

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from agentcli.config import endpoint, settings, trust
+from agentcli.config import endpoint, root, settings, trust
 from agentcli.errors import UsageError
 
 
@@ -17,18 +17,19 @@ def load_settings(config: Path | None, flags: dict[str, Any], plugins: list[Path
 def _load(config: Path | None, flags: dict[str, Any], plugins: list[Path], may_ask: bool) -> settings.Settings:
     loaded = settings.load(config, flags)
     waiting = [*loaded.unapplied, *[".env"] * _dotenv_waits(loaded)]
-    if "plugins/" in waiting and (loaded.folder / "plugins").resolve() in [folder.resolve() for folder in plugins]:
+    holder = root.to_trust(loaded.folder) if waiting else loaded.folder
+    if "plugins/" in waiting and (holder / "plugins").resolve() in [folder.resolve() for folder in plugins]:
         waiting.remove("plugins/")
     if not waiting:
         return loaded
-    parts = ", ".join(waiting)
+    parts, name = ", ".join(waiting), "folder" if holder == loaded.folder else f"project ({str(holder)!r})"
     if may_ask and sys.stdin.isatty() and sys.stderr.isatty() and {"plugins/", "config.toml"} & set(waiting):
         from agentcli.repl.questions import confirm
 
-        if confirm(f"This folder has its own {parts}, which can run code as you. Trust it?", default=False):
-            trust.trust(loaded.folder)
+        if confirm(f"This {name} has its own {parts}, which can run code as you. Trust it?", default=False):
+            trust.trust(holder)
             return settings.load(config, flags)
-    print(f"Not applied, as this folder is not trusted: {parts}. Run `agentcli trust` to apply.", file=sys.stderr)
+    print(f"Not applied, as this {name} is not trusted: {parts}. Run `agentcli trust` to apply.", file=sys.stderr)
     return loaded
 
 

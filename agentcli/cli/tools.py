@@ -107,7 +107,7 @@ def new(
 
     name, settings = tool_name(name), flags.settings()
     in_project = settings.trusted and not user
-    default = (settings.folder if in_project else paths.config_folder()) / "plugins"
+    default = (settings.root if in_project else paths.config_folder()) / "plugins"
     folder = flags.plugins[-1].expanduser() if flags.plugins else default
     _say(f"Made {new_tool(folder, name)}")
     if not (in_project or user or flags.plugins):

@@ -85,7 +85,8 @@ def _endpoint(settings: Settings, provider: str, model: str, url: str, owns_url:
     if variable := settings.first_set(variables):
         key, origin = settings.variable(variable), f"{variable} in {settings.environ[variable].origin}"
     elif usable:
-        key, origin = settings.spare_keys[usable[0]], f"{usable[0]} in {settings.folder / '.env'}"
+        file = own_file if (own_file := settings.folder / ".env").is_file() else settings.root / ".env"
+        key, origin = settings.spare_keys[usable[0]], f"{usable[0]} in {file}"
     elif own and host_of(url) == host_of(preset["base_url"]):
         if spare:
             raise MissingKey(

@@ -22,6 +22,10 @@ def cache_folder() -> Path:
     return _folder("user_cache_dir", "cache")
 
 
+def home() -> Path:
+    return Path(os.path.realpath(os.path.expanduser("~")))
+
+
 def _folder(kind: str, inside_home: str) -> Path:
     if home := os.environ.get("AGENTCLI_HOME"):
         return Path(os.path.realpath(os.path.expanduser(home)), inside_home)

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from agentcli.config import files, paths, trust
 from agentcli.config.files import Key, Table
+from agentcli.config.root import find_root, parts_below, project_parts
 from agentcli.errors import UsageError
 from agentcli.secrets import find_secrets
 from agentcli.text import read_text
@@ -22,8 +23,6 @@ from agentcli.text import read_text
 _VARIABLES = {"AGENTCLI_MODEL": "model", "AGENTCLI_BASE_URL": "base_url"}
 _OWN_ENVIRONMENT = "the environment"
 _FULL_WIDTH_EQUALS = re.compile(r"\A(\s*(?:export\s+)?[\w.-]+\s*)＝")  # as a Chinese input method types it
-_PROJECT_PARTS = {"plugins/": "plugins/**/*.py", "mcp.json": "mcp.json", "AGENTS.md": "AGENTS.md"}
-_PROJECT_PARTS |= {"skills/": "skills/*/SKILL.md", "commands/": "commands/*.md"}
 
 
 class Layer(IntEnum):
@@ -43,8 +42,9 @@ class Value(NamedTuple):
 
 @dataclass
 class Settings:
-    folder: Path  # the working folder, which is the project
-    trusted: bool
+    folder: Path  # the working folder
+    root: Path  # the project's: the working folder or one above it
+    trusted: bool  # the root is
     values: dict[Key, Value] = field(default_factory=dict)
     # The environment as it was before any plugin ran, with the .env files that apply.
     environ: dict[str, Value] = field(default_factory=dict, repr=False)
@@ -82,7 +82,7 @@ class Settings:
     @property
     def own_folders(self) -> list[Path]:
         """Where the user's plugins, skills, commands and mcp.json may be, the later winning."""
-        project = [self.folder] if self.trusted and self.folder != paths.SHIPPED else []
+        project = [self.root] if self.trusted and self.root != paths.SHIPPED else []
         return list(dict.fromkeys([paths.config_folder(), *project]))
 
     @property
@@ -116,7 +116,8 @@ def load(
 ) -> Settings:
     """Changes nothing in the process. `flags` are values of the [agentcli] table; None means not given."""
     folder = (folder or Path.cwd()).resolve()
-    settings = Settings(folder, trusted or trust.is_trusted(folder))
+    root = folder if trusted else find_root(folder)
+    settings = Settings(folder, root, trusted or trust.is_trusted(root))
     defaults = files.parse(paths.SHIPPED / "config.toml")
 
     def apply(table: Table, origin: str, layer: Layer) -> None:
@@ -126,11 +127,11 @@ def load(
             settings.values[key] = Value(value, origin, layer)
 
     apply(defaults, "default", Layer.DEFAULT)
-    user_file, project_file = paths.config_folder() / "config.toml", folder / "config.toml"
+    user_file, project_file = paths.config_folder() / "config.toml", root / "config.toml"
     if user_file.exists():
         apply(files.parse(user_file), str(user_file), Layer.USER)
     is_named = config_file is not None and config_file.resolve() == project_file
-    if folder not in (paths.SHIPPED, paths.config_folder()) and not is_named and files.is_ours(project_file):
+    if root not in (paths.SHIPPED, paths.config_folder()) and not is_named and files.is_ours(project_file):
         if settings.trusted:
             apply(files.parse(project_file), str(project_file), Layer.PROJECT)
         else:
@@ -148,14 +149,8 @@ def load(
     for name, value in (flags or {}).items():
         if value is not None:
             apply({"agentcli": {name: value}}, "--" + name.replace("_", "-"), Layer.FLAG)
-    if not settings.trusted:
-        settings.unapplied += project_parts(folder)
+    settings.unapplied += parts_below(root, folder) if settings.trusted else project_parts(root)
     return settings
-
-
-def project_parts(folder: Path) -> list[str]:
-    """What a folder holds, besides its settings, that applies only when it is trusted."""
-    return [name for name, pattern in _PROJECT_PARTS.items() if any(folder.glob(pattern))]
 
 
 def _load_environment(settings: Settings) -> None:
@@ -164,8 +159,9 @@ def _load_environment(settings: Settings) -> None:
         for name, value in _read_dotenv(folder / ".env", trusted=True).items():
             if not settings.variable(name) and name != "AGENTCLI_HOME":
                 settings.environ[name] = Value(value, str(folder / ".env"), Layer.ENVIRONMENT)
-    if not settings.trusted:
-        settings.spare_keys = _read_dotenv(settings.folder / ".env", trusted=False)
+    for folder in dict.fromkeys((settings.root, settings.folder)):
+        if not (settings.trusted and folder == settings.root):
+            settings.spare_keys |= _read_dotenv(folder / ".env", trusted=False)
 
 
 def _read_dotenv(path: Path, trusted: bool) -> dict[str, str]:

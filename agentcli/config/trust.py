@@ -1,6 +1,6 @@
 """The folders whose own code and settings the user has agreed to apply.
 
-Trust is for that very folder alone: not for those inside it, and not for another that later takes its path.
+Trust is for that very folder alone: not for a project inside it, and not for another that later takes its path.
 """
 
 import os
@@ -40,6 +40,13 @@ def trust(folder: Path) -> None:
 
 def distrust(folder: Path) -> None:
     _mark(folder).unlink(missing_ok=True)
+
+
+def fingerprint(folder: Path) -> str:
+    """A name for this very folder."""
+    import hashlib
+
+    return hashlib.sha256(_identity(folder)).hexdigest()[:32]
 
 
 def _mark(folder: Path) -> Path:

@@ -115,7 +115,7 @@ def _url(entry: Json) -> str:
 
 def _fields(entry: Json, file: Path, settings: Settings) -> Json:
     def lookup(found: re.Match[str]) -> str:
-        value = str(settings.folder) if found[1] == "workspaceFolder" else settings.variable(found[1])
+        value = str(settings.root) if found[1] == "workspaceFolder" else settings.variable(found[1])
         if not value and found[2] is None:
             raise UsageError(f"the variable {found[1]} is not set.")
         return value or found[2]
@@ -153,5 +153,5 @@ def _fields(entry: Json, file: Path, settings: Settings) -> Json:
             raise UsageError(f"the header {bad} may hold only printable ASCII.")
         return fields | {"url": url, "headers": headers}
     cwd = os.path.expanduser(text("cwd", entry.get("cwd") or ""))
-    folder = str(file.parent / cwd if cwd else settings.folder)
+    folder = str(file.parent / cwd if cwd else settings.root)
     return fields | {"command": os.path.expanduser(command), "args": texts("args"), "env": table("env"), "cwd": folder}

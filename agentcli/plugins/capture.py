@@ -20,11 +20,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
-from agentcli import shutdown
+from agentcli import shutdown, streams
 from agentcli.plugins.threads import CURRENT, Call, current
 from agentcli.processes import end_tree_soon
 
 _NO_INPUT = "a tool cannot read the terminal: take the value as a parameter, or from the environment"
+_NO_TERMINAL = (
+    "[If it wanted a password: a warm run cannot ask on the terminal. Run it again with AGENTCLI_WARM_SECONDS=0.]\n"
+)
 _running: list[Call] = []
 _folder: list[str] = []  # the working folder before those calls began
 _opened: dict[Call | None, set[str]] = {}
@@ -79,7 +82,7 @@ def _redirected(call: Call) -> Iterator[None]:
     for name, kind in (("stdout", _Output), ("stderr", _Output), ("stdin", _Input)):
         if not isinstance(getattr(sys, name), kind):
             setattr(sys, name, kind(getattr(sys, name)))
-    streams = sys.stdout, sys.stderr
+    outputs = sys.stdout, sys.stderr
     if not _running:
         _folder[:] = [os.getcwd()]
     _running.append(call)
@@ -92,7 +95,7 @@ def _redirected(call: Call) -> Iterator[None]:
         _running.remove(call)
         _confine_logging()
         if all(each.abandoned for each in _running):
-            sys.stdout, sys.stderr = streams  # many scripts begin by wrapping sys.stdout.buffer anew
+            sys.stdout, sys.stderr = outputs  # many scripts begin by wrapping sys.stdout.buffer anew
             with suppress(OSError):  # the gate judges relative paths from the working folder
                 os.chdir(_folder[0])
 
@@ -195,6 +198,23 @@ def _patch_once() -> None:
         # One with a session and a pipe of its own, as a supervisor has, ends itself when that pipe closes.
         if (call := current()) and not (options.get("start_new_session") and self.stdin):
             call.when_abandoned(lambda: end_tree_soon(self.pid) if self.returncode is None else None)
+        if call and streams.is_terminal_lent() and not options.get("start_new_session"):
+            # Whether a program tried the terminal cannot be seen from here, so any failure of one gets the hint.
+            call.at_end.insert(0, lambda: hint(call) if (self.poll() or 0) > 0 else None)
+
+    hinted: set[str] = set()
+
+    def hint(call: Call) -> None:
+        if call.tool not in hinted:
+            hinted.add(call.tool)
+            _deliver(call, _NO_TERMINAL)
+
+    def hear(event: str, args: tuple[Any, ...]) -> None:
+        if event == "open" and str(args[0]) == "/dev/tty" and (call := current()):
+            hint(call)
+
+    if streams.is_terminal_lent():
+        sys.addaudithook(hear)
 
     def start_captured(self: Any, *args: Any, **options: Any) -> None:
         call = current()

@@ -23,8 +23,9 @@ from agentcli.render.text import revealed
 from agentcli.repl.questions import set_aside, terminal_session
 
 _QUIET_SECONDS = 0.3  # longer than the gap between two keys of someone who is typing
-_CHOICES: dict[str, Literal["once", "always", "edit"]] = {
+_CHOICES: dict[str, Literal["once", "always", "project", "edit"]] = {
     "y": "once", "yes": "once", "是": "once", "a": "always", "always": "always", "e": "edit", "edit": "edit",
+    "p": "project", "project": "project",
 }  # fmt: skip
 _NO = re.compile(r"\s*(?:no?|ｎ|否)(?:[\s,:，：]+(.*))?", re.I | re.S)
 
@@ -33,7 +34,8 @@ async def ask(event: Approval) -> Decision:
     """Ctrl-D is a no, and Ctrl-C raises `KeyboardInterrupt`."""
     offered = {"once": "allow once"}
     if event.pattern:
-        offered["always"] = f"always allow {_start_of(event.pattern)}"
+        offered["always"] = f"always allow {_start_of(event.pattern)}, in this chat"
+        offered["project"] = "the same, and save it for this project"
     if event.editable and event.args:
         offered["edit"] = "edit first"
     with terminal_session() as session:

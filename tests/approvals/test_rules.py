@@ -76,15 +76,21 @@ def test_always_is_narrow_and_an_edit_is_judged_again(here):
     set_rules(here, deny=["shell(rm *)"])
     with Tools() as tools:
         tools.decide = lambda approval: Decision("always")
-        for command in ("touch a*", "touch a*", "touch ab"):
+        for command in ("echo > a*", "echo > a*", "echo > ab"):
             tools("shell", command=command)
-        for number, path in enumerate(["x.txt", "./x.txt", "y.txt", "config.toml", "config.toml"]):
+        for number, path in enumerate(["../x.txt", "./../x.txt", "../y.txt", "config.toml", "config.toml"]):
             assert tools("write_file", path=path, content=f"# {number}").ok
-        patterns = ["shell(touch a[*])", "shell(touch ab)", "write_file(x.txt)", "write_file(y.txt)", "", ""]
+        patterns = [
+            "shell(echo > a[*])",
+            "shell(echo > ab)",
+            *(f"write_file({here.folder.parent}/{n}.txt)" for n in "xy"),
+            "",
+            "",
+        ]
         assert [approval.pattern for approval in tools.asked] == patterns
-        tools.decide = lambda approval: Decision("edit", args={"command": "rm x.txt"})
+        tools.decide = lambda approval: Decision("edit", args={"command": "rm ../x.txt"})
         assert "denies" in tools("shell", command="touch b").text
-    assert (here.folder / "x.txt").exists()
+    assert (here.folder / "../x.txt").exists()
 
 
 def test_with_no_terminal_an_ask_is_a_refusal_and_yes_approves(cli, model):

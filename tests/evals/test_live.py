@@ -66,7 +66,7 @@ def test_an_unlisted_tool_gives_the_nearest_recorded_result_and_never_runs(here,
     assert verdict(live=True, yes=True).passed
     last = model.requests[-1]
     assert results(last) == ["to Bob", "to Alice", "shell has no result for these arguments in this test."]
-    assert offered(last) == ["send_mail", "shell"] and last["messages"][0]["content"] == "Be brief."
+    assert offered(last) == ["send_mail", "shell"] and last["messages"][0]["content"].startswith("Be brief.\n\n")
     assert [each.name for each in here.folder.iterdir()] == ["cases"]
 
 

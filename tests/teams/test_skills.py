@@ -30,9 +30,8 @@ def test_only_descriptions_are_sent_until_more_is_asked_for(cli, model):
     ran = cli("ask", "Fill this form")
 
     first = json.dumps(model.requests[0])
-    assert (
-        "- pdf: Fill PDF forms. 处理表单。" in system_of(model.requests[0]) and len(system_of(model.requests[0])) < 1600
-    )
+    system = system_of(model.requests[0]).rpartition("\n\n")[0]  # without where it is, which holds a long path
+    assert "- pdf: Fill PDF forms. 处理表单。" in system and len(system) < 1600
     assert not any(word in first for word in ("Follow the steps", "deploy", "stranger", "blank"))
     assert results(model.requests[1])[0].endswith("with: reference/forms.md]") and ran.stdout == "Use flatten.\n"
     assert ran.stderr.count("end the front matter") == 1

@@ -42,6 +42,10 @@ TOOLS = '''
         local = 6 * 7
         raise ValueError(local)
 
+    def log_in(itself: int = 0) -> str:
+        """Asks for a password as ssh does."""
+        return open("/dev/tty").readline() if itself else str(os.system("read password </dev/tty"))
+
     def die(how: int) -> str:
         """Ends the process."""
         os.kill(os.getpid(), -how) if how < 0 else os._exit(how)
@@ -171,6 +175,14 @@ def test_the_debugger_has_the_terminal_only_in_the_foreground(warm):
     terminal.expect("for-the-shell", 2)
     terminal.send("p local + 1000\rc\r")
     assert terminal.wait() == 0 and "1042" in terminal.text and "NameError" not in terminal.text
+
+
+def test_a_tool_that_wants_the_terminal_is_told_how_to_get_it(warm, model):
+    del model.respond
+    for itself in (0, 1):
+        model.script(call("log_in", itself=itself), echo)
+        terminal = warm.terminal("ask", "go", columns=160)
+        assert terminal.wait() == 0 and "AGENTCLI_WARM_SECONDS=0" in terminal.text
 
 
 def test_a_job_that_no_shell_can_bring_back_does_not_wait_for_the_terminal(warm):
