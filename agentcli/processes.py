@@ -115,12 +115,14 @@ def _supervise(grace: float, has_input: bool, command: list[str]) -> int:
     code: int | None = None
     deadline: float | None = None  # set once the program is told to end
     while code is None and (deadline is None or time.monotonic() < deadline):
-        for fd, _ in watch.poll(None if deadline is None else 10):
-            if fd == 0:
-                watch.unregister(0)
-                deadline = deadline or time.monotonic() + grace * has_input
-            elif signal.SIGTERM in os.read(signals, 4096):
-                deadline = time.monotonic()
+        events = dict(watch.poll(None if deadline is None else 10))
+        if events.get(0, 0) & (select.POLLHUP | select.POLLERR):
+            watch.unregister(0)
+            deadline = deadline or time.monotonic() + grace * has_input
+        elif signals not in events:  # macOS also wakes for input, until the program has read it
+            time.sleep(0.01)
+        if signals in events and signal.SIGTERM in os.read(signals, 4096):
+            deadline = time.monotonic()
         code = _reap(child)
     _end([os.getpid(), child], grace, os.getsid(0) if deadline is None else None)
     late = _reap(child)

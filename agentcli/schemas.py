@@ -133,14 +133,19 @@ def _finer_problems(schema: Json, args: Json) -> list[str]:
     return [f"'{'.'.join(map(str, each.absolute_path)) or 'arguments'}': {each.message[-200:]}." for each in errors]
 
 
-def schema_of(tool: Any) -> Json:
-    """The parameters of a LangChain tool that a model gives."""
+def full_schema_of(tool: Any) -> Json:
+    """A LangChain tool's JSON Schema, not shortened."""
     model = tool.tool_call_schema
     if tool.args_schema is None and "tool_input" in tool.args:  # LangChain's `Tool`, which takes one string
         model = {"properties": tool.args, "required": list(tool.args)}
     elif not isinstance(model, dict):
         model = model.model_json_schema() if hasattr(model, "model_json_schema") else model.schema()
-    schema = parameters_from(model)
+    return dict(model)
+
+
+def schema_of(tool: Any) -> Json:
+    """The parameters of a LangChain tool that a model gives."""
+    schema = parameters_from(full_schema_of(tool))
     if "kwargs" not in schema.get("required", ()) and not isinstance(tool.args_schema, dict):
         schema["properties"].pop("kwargs", None)  # LangChain's name for **kwargs
     return schema

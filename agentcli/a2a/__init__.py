@@ -18,20 +18,21 @@ def remote_agent(name: str, description: str, url: str, token: str, silence_seco
     A `bare` result is only the answer, for a program to read.
     """
 
-    async def run(args: Json) -> str:
+    async def run(args: Json) -> str | list[Json]:
         task = task_in(args)
         if not find_spec("a2a"):
             raise ToolError(f"The agent '{name}' is remote, which needs an extra. Run: {install_hint('a2a')}")
         await in_thread(lambda: import_module("agentcli.a2a.client"))  # off the loop, for Ctrl-C's sake
         from agentcli.a2a.client import RemoteTask
 
+        remote = RemoteTask(url, token.strip(), silence_seconds, write)
         try:
-            answer, remark = await RemoteTask(url, token.strip(), silence_seconds, write).run(task)
+            answer, remark = await remote.run(task)
         except ToolError as error:
             raise ToolError(f"The remote agent '{name}' failed: {error}") from None
         if remark and bare:
             write(f"{remark}\n")
-        return f"{answer}\n\n[{remark}]" if remark and not bare else answer
+        return answer if bare else remote.files.content(f"{answer}\n\n[{remark}]".lstrip("\n") if remark else answer)
 
     return make_tool(
         name, description, TASK_PARAMETERS, run, kind="agent", source="outside agent", timeout=0, agent=True

@@ -24,7 +24,7 @@ from agentcli.plugins.annotations import shape_of
 from agentcli.plugins.failures import Unloadable, is_a
 from agentcli.plugins.running import Action, Request
 from agentcli.plugins.spec import EXTENSIONS, ToolSpec
-from agentcli.schemas import parameters_from, schema_of
+from agentcli.schemas import full_schema_of, parameters_from, schema_of
 
 _TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
 _MARKS = ("ToolRuntime", "InjectedState", "InjectedStore", "InjectedToolCallId", "InjectedToolArg", "RunnableConfig")
@@ -187,9 +187,19 @@ def _from_function(function: Callable[..., Any]) -> Definition:
 
     text = declared.description or inspect.getdoc(function) or ""
     spec = _spec(name, text, parameters_from(schema), Traits.of(asdict(declared.traits)), function)
+    spec = _with_full_parameters(spec, schema)
     injected = _injected(_parameters(function))
     spec = replace(spec, injected=injected, has_preview=bool(declared.preview), is_graph=bool(declared.graph))
     return Definition(spec, function, action(function), declared.preview and action(declared.preview), declared.graph)
+
+
+def _with_full_parameters(spec: ToolSpec, full: Json) -> ToolSpec:
+    if not full.keys() & {"$schema", "$defs", "definitions"}:
+        return spec
+    given = {name: each for name, each in full.get("properties", {}).items() if name in spec.parameters["properties"]}
+    rest = {key: value for key, value in spec.parameters.items() if key in ("type", "required")}
+    whole = {key: value for key, value in full.items() if key not in ("description", "required")}
+    return replace(spec, full_parameters=whole | rest | {"properties": given})
 
 
 def _from_langchain(tool: Any) -> Definition:
@@ -237,7 +247,7 @@ def _from_langchain(tool: Any) -> Definition:
 
     traits = Traits.of({"return_direct": tool.return_direct} | (tool.metadata or {}))
     fields = {"metadata": tool.metadata, "tags": tool.tags, "extras": tool.extras}
-    spec = _spec(tool.name, tool.description, schema, traits, function)
+    spec = _with_full_parameters(_spec(tool.name, tool.description, schema, traits, function), full_schema_of(tool))
     return Definition(replace(spec, injected=injected, fields=fields), function, run)
 
 

@@ -25,6 +25,7 @@ class ToolSpec:
     # The parameters that a model does not give: the name of the class that marks each, a state key, and if required.
     injected: dict[str, tuple[str, str | None, bool]] = field(default_factory=dict)
     fields: Json = field(default_factory=dict)  # a LangChain tool's metadata, tags and extras
+    full_parameters: Json = field(default_factory=dict)  # not shortened; only if that has `$schema` or `$defs`
 
     @property
     def file(self) -> str:

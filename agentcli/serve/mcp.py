@@ -20,8 +20,9 @@ from mcp.shared.exceptions import MCPError
 from agentcli import __version__
 from agentcli.agent.agent import Agent
 from agentcli.errors import UsageError, suggestion
-from agentcli.events import Failure, Observation, Output
+from agentcli.events import Failure, Json, Observation, Output
 from agentcli.models.names import alias
+from agentcli.plugins.tool import PluginTool
 from agentcli.serve.exposure import log, may_go_unnamed, say
 from agentcli.serve.http import Door
 from agentcli.sessions.conversation import Conversation
@@ -74,7 +75,7 @@ class _Offer:
                 name=name,
                 title=None if name == tool.name else tool.name,
                 description=tool.description,
-                input_schema=parameters_of(tool),
+                input_schema=_schema(tool),
             )
             for name, tool in self._offered().items()
         ]
@@ -89,7 +90,9 @@ class _Offer:
         text, ok, printed = "", False, 0
         request = context.request  # over HTTP
         caller = (request.user.username, request.headers.get("mcp-session-id")) if request else ()
-        async with aclosing(self._agent.call(tool.name, params.arguments or {}, self._state_of(*caller))) as events:
+        # Only the client knows how much its model can take, and it may be no model at all, so results are whole.
+        call = self._agent.call(tool.name, params.arguments or {}, self._state_of(*caller), for_model=False)
+        async with aclosing(call) as events:
             async for event in events:
                 log(event)
                 if isinstance(event, Output):
@@ -105,6 +108,11 @@ class _Offer:
         if self._named:
             return {_legal(tool.name): tool for tool in offered if tool.name in self._named}
         return {_legal(tool.name): tool for tool in offered if kind_of(tool) != "built-in" and may_go_unnamed(tool)}
+
+
+def _schema(tool: BaseTool) -> Json:
+    """As its author wrote it, where shortening it would lose its dialect or its named types."""
+    return (isinstance(tool, PluginTool) and tool.spec.full_parameters) or parameters_of(tool)
 
 
 def _new_state(*caller: str | None) -> Conversation:

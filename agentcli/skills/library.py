@@ -26,11 +26,11 @@ class Skill:
         return self.file.parent.resolve()
 
     def instructions(self) -> str:
-        """The body, and where the files that it speaks of are."""
+        """Where its files are, and then the body, whose end may be cut off."""
         if not (files := self.files()):
             return self.document.body
         more = ", and more" * (len(files) == _MOST_FILES)
-        return f"{self.document.body}\n\n[This skill is in {self.folder}, with: {', '.join(files)}{more}]"
+        return f"[This skill is in {self.folder}, with: {', '.join(files)}{more}]\n\n{self.document.body}"
 
     def files(self) -> list[str]:
         found: list[str] = []

@@ -168,3 +168,25 @@ def test_callers_see_neither_each_others_state_nor_their_tokens(cli):
 def test_an_unknown_name_ends_it_and_so_does_the_end_of_input(cli):
     assert "Did you mean 'calculator'" in cli("serve", "mcp", "--tools", "calculater", code=2).stderr
     assert cli("serve", "mcp").stdout == ""
+
+
+def test_schemas_are_offered_as_written_and_results_come_whole(cli):
+    schema = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema", "type": "object", "additionalProperties": False,
+        "$defs": {"place": {"type": "object", "properties": {"city": {"type": "string"}}}},
+        "properties": {"to": {"$ref": "#/$defs/place"}},
+    }  # fmt: skip
+    cli.plugin(f"""
+        from langchain_core.tools import StructuredTool
+        ship = StructuredTool(name="ship", description="Ship.", args_schema={schema}, func=lambda to: to["city"])
+    """)
+    cli.write("long.txt", text := "a line of text\n" * 20_000)
+    words = ["serve", "mcp", "--tools", "ship,read_file"]
+
+    async def run():
+        async with Client(StdioServerParameters(command=PROGRAM, args=words, env=cli.env, cwd=cli.folder)) as client:
+            assert {tool.name: tool.input_schema for tool in (await client.list_tools()).tools}["ship"] == schema
+            assert await said(client, "ship", to={"city": "Oslo"}) == (True, "Oslo")
+            assert await said(client, "read_file", path="long.txt") == (True, text)
+
+    asyncio.run(run())

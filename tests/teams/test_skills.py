@@ -6,6 +6,7 @@ from agentcli.errors import UsageError
 from agentcli.skills import commands, markdown
 from support.model import call, calls, echo, results, say
 from support.teams import events_of, last_said, system_of
+from support.turn import converse
 
 PDF = """\
     ---
@@ -114,3 +115,12 @@ def test_markdown_files_and_skills_are_slash_commands(cli, model):
     assert review.startswith("Review @a.py by") and "no tabs" in review and "print(1)" in review
     assert pdf == "Follow the steps in reference/forms.md.\n\ntax.pdf"
     assert "/review [file]\tReview a file" in ran.stdout and "pdf\tFill PDF forms." in ran.stdout
+
+
+def test_the_folder_of_a_long_skill_is_not_cut_off(here, model):
+    folder = here.write(here.home / "skills/long/SKILL.md", "Run run.sh.\n" * 8000).parent
+    here.write(folder / "run.sh", "")
+    model.script(call("load_skill", name="long"), say("done"))
+    converse("go")
+    [seen] = results(model.requests[1])
+    assert "[Cut at" in seen and str(folder) in seen
