@@ -252,10 +252,11 @@ class Confirm(Event):
 
 @dataclass(frozen=True)
 class Input(Event):
-    """A question from LangGraph's `interrupt()`. It waits for `respond`, which takes None if there is no answer."""
+    """A question from `interrupt()` or an MCP server. It waits for `respond`, which takes None for no answer."""
 
     text: str
     respond: Callable[[str | None], None]
+    needs_text: bool = False  # a mere yes or no does not answer it
 
 
 @dataclass(frozen=True)

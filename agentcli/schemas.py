@@ -29,14 +29,18 @@ _FINER_RULES = re.compile(
 )
 
 
-def check(schema: Json, args: Json) -> Json:
-    """The arguments to call with. Raises `ToolError`, naming each one that is wrong."""
+def check(schema: Json, args: Json, exact: bool = False) -> Json:
+    """The arguments to call with. Raises `ToolError`, naming each one that is wrong.
+
+    With `exact`, for a tool that is no Python function, all that JSON Schema allows is passed on as it is: a null, and
+    keys that are not listed. The finer rules are left to that tool.
+    """
     problems: list[str] = []
     try:
-        checked = _object(schema, args, "", problems)
+        checked = _object(schema, args, "", problems, exact)
     except ODD_SCHEMA:
         return args
-    if not problems and _FINER_RULES.search(json.dumps(schema)):
+    if not problems and not exact and _FINER_RULES.search(json.dumps(schema)):
         problems = _finer_problems(schema, checked)
     if problems:
         raise ToolError(" ".join(problems[:5]))
@@ -52,17 +56,20 @@ def kinds_of(schema: Any) -> list[str]:
     return kinds if all(kind in _WORDS for kind in kinds) else []
 
 
-def _object(schema: Json, given: Json, at: str, problems: list[str]) -> Json:
+def _object(schema: Json, given: Json, at: str, problems: list[str], exact: bool) -> Json:
     properties, required = schema.get("properties", {}), schema.get("required", ())
-    others = schema.get("additionalProperties", "properties" not in schema or "patternProperties" in schema)
-    checked = {}
+    others = schema.get("additionalProperties", exact or "properties" not in schema)
+    others = True if "patternProperties" in schema else others
+    checked: Json = {}
     for name, value in given.items():
         inner = properties.get(name, others)
         if inner is False:
             known = f"The parameters are: {', '.join(properties)}." if properties else "It takes none."
             problems.append(f"Unknown argument '{at}{name[:80]}'. {known}")
+        elif value is None and exact and _takes_null(inner):
+            checked[name] = None
         elif value is not None or name in required or name not in properties or "null" in kinds_of(inner):
-            checked[name] = _value(inner, value, at + name, problems)
+            checked[name] = _value(inner, value, at + name, problems, exact)
     for name in required:
         if name not in given:
             wanted = _wanted(properties.get(name))
@@ -70,19 +77,28 @@ def _object(schema: Json, given: Json, at: str, problems: list[str]) -> Json:
     return checked
 
 
-def _value(schema: Any, value: Any, name: str, problems: list[str]) -> Any:
+def _takes_null(schema: Any) -> bool:
+    if not isinstance(schema, dict) or schema.get("nullable"):  # as OpenAPI says it
+        return True
+    choices = schema.get("anyOf") or schema.get("oneOf") or [True]
+    return _fits(None, kinds_of(schema)) and None in schema.get("enum", [None]) and any(map(_takes_null, choices))
+
+
+def _value(schema: Any, value: Any, name: str, problems: list[str], exact: bool) -> Any:
     if not isinstance(schema, dict):
         return value
     # A choice that the value already fits comes before one that it could be made to fit.
+    fitting: list[Any] = []
     for choice in (choices := sorted(schema.get("anyOf", ()), key=lambda each: not _fits(value, kinds_of(each)))):
         trial: list[str] = []
-        fixed = _value(choice, value, name, trial)
-        if not trial:
-            return fixed
+        fixed = _value(choice, value, name, trial, exact)
+        fitting += [] if trial else [fixed]
+    if fitting:
+        return next((each for each in fitting if each == value), fitting[0])
     kinds = kinds_of(schema)
     fixed = value if _fits(value, kinds) else _converted(value, kinds)
     if choices and _fits(value, kinds):
-        _value(choices[0], value, name, problems)
+        _value(choices[0], value, name, problems, exact)
     elif choices or not _fits(fixed, kinds) or fixed not in schema.get("enum", [fixed]):
         shown = json.dumps(value, ensure_ascii=False, default=str)
         problem = f"'{name}' must be {_wanted(schema)}, not {shown[:80]}{'…' * (len(shown) > 80)}."
@@ -90,9 +106,9 @@ def _value(schema: Any, value: Any, name: str, problems: list[str]) -> Any:
             problem += " Calls cannot be nested: make the inner call first, then pass its result."
         problems.append(problem)
     elif isinstance(fixed, dict):
-        return _object(schema, fixed, f"{name}.", problems)
+        return _object(schema, fixed, f"{name}.", problems, exact)
     elif isinstance(fixed, list) and "prefixItems" not in schema:
-        return [_value(schema.get("items"), each, f"{name}[{index}]", problems) for index, each in enumerate(fixed)]
+        return [_value(schema.get("items"), each, f"{name}[{n}]", problems, exact) for n, each in enumerate(fixed)]
     return fixed
 
 
@@ -158,7 +174,7 @@ def parameters_from(schema: Json) -> Json:
     return parameters
 
 
-def compact(schema: Json) -> Json:
+def compact(schema: Json, keep_null: bool = False) -> Json:
     """Drops titles and the null of optional values, and writes out each reference that does not lead to itself."""
     shared = {
         f"#/{table}/{name}": inner
@@ -181,7 +197,7 @@ def compact(schema: Json) -> Json:
             recursive = True
         node |= {key: walk(node[key], trail) for key in _INNER if key in node}
         if "properties" in node:
-            required = node.get("required", ())
+            required = node["properties"] if keep_null else node.get("required", ())
             inner = {name: walk(each, trail) for name, each in node["properties"].items()}
             node["properties"] = {name: each if name in required else _optional(each) for name, each in inner.items()}
         return {key: value for key, value in node.items() if (key, value) != ("required", [])}

@@ -75,7 +75,7 @@ def make_tool(
     """`function` gets arguments that are checked against `parameters`."""
 
     async def checked(args: Json) -> Any:
-        return await function(check(parameters, args))
+        return await function(check(parameters, args, exact=metadata.get("kind") == "mcp"))
 
     return Tool(
         name=name, description=description, args_schema=parameters, function=checked, metadata=metadata,
@@ -105,7 +105,8 @@ def parameters_of(tool: BaseTool) -> Json:
 def checked_arguments(tool: BaseTool, args: Json) -> Json:
     """The values that the tool will get, such as 5 for "5". Raises `ToolError`, naming each one that is wrong."""
     injected = injected_of(tool)
-    return check(parameters_of(tool), {key: value for key, value in args.items() if key not in injected})
+    given = {key: value for key, value in args.items() if key not in injected}
+    return check(parameters_of(tool), given, exact=kind_of(tool) == "mcp")
 
 
 def injected_of(tool: BaseTool) -> list[str]:

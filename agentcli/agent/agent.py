@@ -31,6 +31,7 @@ from agentcli.errors import AgentError, UsageError
 from agentcli.events import Answer, Approval, Confirm, Decision, Draft, Emit, Event, Failure, Input, Json, Notice
 from agentcli.loops import in_thread, run_sync
 from agentcli.mcp import McpTools
+from agentcli.mcp.user import User
 from agentcli.middleware.turn import Tally, Turn
 from agentcli.models import tokens
 from agentcli.plugins.toolbox import Toolbox
@@ -114,7 +115,7 @@ class Agent:
         self.gate = Gate(settings, options.yes, options.interactive or bool(approve), plugin_folders=options.plugins)
         scope = (options.unnamed and options.session) or ""  # served conversations share no plugin's variables
         self.toolbox = Toolbox(settings, options.plugins, options.pdb, self._mailbox.emit, scope=scope)
-        self.mcp = McpTools(settings, self._mailbox.emit)
+        self.mcp = McpTools(settings, self._mailbox.emit, User(options.interactive or bool(approve), options.yes))
         self.skills = Library(settings, self._mailbox.emit)
         self.roster = Roster(settings)
         self.store = options.store or (Store(None) if options.no_save else Store.default())
@@ -313,6 +314,7 @@ class Agent:
 
         async def loaded(turn: Turn) -> None:
             self.tally = turn.tally
+            self.mcp.retry_failed()
             if "team" not in vars(self):  # off the loop, so that Ctrl-C and the spinner work meanwhile
                 await in_thread(self.preload)
             await work(turn)
@@ -384,6 +386,8 @@ class Agent:
                 event.respond(reply if isinstance(reply, Decision) else Decision("once" if reply is True else "no"))
             elif isinstance(event, Confirm):
                 event.respond(reply is True if self._is_library else event.default)
+            elif event.needs_text and isinstance(reply, bool):
+                event.respond("" if reply else None)
             else:
                 event.respond(None if reply is None else str(reply))
 

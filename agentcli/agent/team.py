@@ -274,7 +274,8 @@ class Team:
         is_own = bool(member.prompt) or self._settings.values["agentcli", "system"].layer != Layer.DEFAULT
         skills = skill_tool.listing(catalog.skills) if skill_tool.NAME in tools else ""
         where = "" if catalog.is_served else self._surroundings.describe(tools.values(), is_own)
-        return "\n\n".join(filter(None, [prompt, skills, when_planning * self._roster.planning, role, where]))
+        parts = [prompt, skills, catalog.mcp.instructions(tools), when_planning * self._roster.planning, role, where]
+        return "\n\n".join(filter(None, parts))
 
     def _schema(self, member: Member) -> OutputSchema | None:
         try:

@@ -57,15 +57,12 @@ def _of_servers(settings: Settings, emit: Emit, taken: Collection[str]) -> dict[
     import asyncio
 
     from agentcli.mcp import McpTools
-    from agentcli.tools import parameters_of
 
     async def ask() -> dict[str, ToolSpec]:
         async with aclosing(McpTools(settings, emit)) as servers:
             await servers.start()
-            return {
-                name: ToolSpec(name, tool.description, parameters_of(tool), source=(tool.metadata or {})["source"])
-                for name, tool in servers.every(taken).items()
-            }
+            described = servers.described(taken).items()
+            return {name: ToolSpec(name, text, schema, source=source) for name, (text, schema, source) in described}
 
     return asyncio.run(ask())
 

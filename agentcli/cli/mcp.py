@@ -13,7 +13,7 @@ from agentcli.events import Json
 if TYPE_CHECKING:
     from agentcli.mcp import McpTools
 
-app = typer.Typer(help="Add, list and remove MCP servers.", epilog="Example: agentcli mcp list")
+app = typer.Typer(help="Add, list, remove and sign in to MCP servers.", epilog="Example: agentcli mcp list")
 Project = Annotated[bool, Option("--project", help="Use this folder's mcp.json, not your own.")]
 
 
@@ -64,12 +64,62 @@ def remove(name: Annotated[str, Argument(help="The server's name.")], project: P
     _say(f"Removed '{name}' from {file}.")
 
 
+@app.command()
+@with_flags("config")
+def login(
+    flags: Flags,
+    name: Annotated[str, Argument(help="The server's name.")],
+    scope: Annotated[list[str] | None, Option(metavar="NAME", help="One more right to ask for. May repeat.")] = None,
+) -> None:
+    """Sign in to a server, in your browser.
+
+    Example: agentcli mcp login shop
+    """
+    import asyncio
+    from contextlib import aclosing
+
+    from agentcli.events import Event, Notice
+    from agentcli.mcp import McpTools
+    from agentcli.mcp.user import User
+
+    def tell(event: Event) -> None:
+        if isinstance(event, Notice):
+            _say(event.text)
+
+    async def run() -> None:
+        async with aclosing(McpTools(flags.settings(), user=User(emit=tell))) as mcp:
+            await mcp.login(name, scope or ())
+
+    asyncio.run(run())
+    _say(f"Signed in to '{name}'.")
+
+
+@app.command()
+@with_flags("config")
+def logout(flags: Flags, name: Annotated[str, Argument(help="The server's name.")]) -> None:
+    """Delete a server's tokens, and ask it to revoke them.
+
+    Example: agentcli mcp logout shop
+    """
+    import asyncio
+
+    from agentcli.mcp import servers
+    from agentcli.mcp.oauth import SignIn
+
+    if not (server := (known := servers.configured(flags.settings())).get(name)):
+        raise UsageError(f"There is no MCP server '{name}'.{suggestion(name, known)}")
+    if server.problem or server.disabled:
+        raise UsageError(f"Cannot sign out of '{name}': {server.problem or 'it is disabled. Enable it first.'}")
+    was_in = server.oauth and asyncio.run(SignIn(server, server.oauth).forget())
+    _say(f"Signed out of '{name}'." if was_in else f"You were not signed in to '{name}'.")
+
+
 @app.command("list")
 @with_flags("config")
 def list_servers(
     flags: Flags,
     check: Annotated[bool, Option(help="Connect to each, to see whether it works.")] = True,
-    json: Annotated[bool, Option("--json", help="Print JSON, with each server's tools.")] = False,
+    json: Annotated[bool, Option("--json", help="Print JSON, with what each server offers.")] = False,
 ) -> None:
     """List the servers, and whether each works.
 
@@ -115,8 +165,10 @@ def _row(name: str, mcp: "McpTools") -> Json:
         status = "it has not answered. If it is slow, raise [mcp] wait_seconds." if connection.is_starting else "ok"
     else:
         status = "not checked"
-    tools = [tool.name for tool in connection.tools] if connection else []
-    return {"name": name, "server": server.shown, "file": str(server.file), "status": status, "tools": tools}
+    row = {"name": name, "server": server.shown, "file": str(server.file), "status": status}
+    lists = (connection.offered, connection.prompts, connection.resources) if connection else ([], [], [])
+    names = ([each.name for each in found] for found in lists)
+    return row | dict(zip(("tools", "prompts", "resources"), names, strict=True))
 
 
 def _entry(target: list[str], env: list[str], headers: list[str]) -> Json:
@@ -167,4 +219,4 @@ def _file(project: bool) -> Path:
 def _say(text: str) -> None:
     from agentcli.render.text import printable
 
-    print(printable(text))
+    print(printable(text), flush=True)

@@ -1,88 +1,98 @@
-"""Makes a server's tool a `BaseTool`, and its result a text."""
+"""Makes a server's tool a `BaseTool`, and what a server sends the content of a message."""
 
 from __future__ import annotations
 
 import asyncio
 import base64
 import json
-import mimetypes
-import tempfile
+from collections.abc import Iterable
 from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import mcp_types as types
 
-from agentcli.approvals.rules import matches
 from agentcli.events import Json
 from agentcli.loops import submit
+from agentcli.mcp import repair, resources
 from agentcli.mcp.connection import Connection
+from agentcli.media import Files
 from agentcli.plugin import ToolError
-from agentcli.schemas import ODD_SCHEMA, compact
 from agentcli.secrets import mask
-from agentcli.tools import CONTEXT, Tool, make_tool
 
-_LONGEST_DESCRIPTION = 4000
+if TYPE_CHECKING:
+    from agentcli.tools import Tool
+
+
+def describe(theirs: types.Tool) -> tuple[str, Json]:
+    """Its description and its parameters."""
+    return repair.bounded(theirs.description or theirs.title or ""), repair.parameters(theirs.input_schema)
 
 
 def as_tool(connection: Connection, theirs: types.Tool, name: str) -> Tool:
-    server, schema = connection.server, theirs.input_schema
-    with suppress(*ODD_SCHEMA):
-        schema = compact(schema)
-    # Only the user can waive approval. A server's word that a tool only reads just lets it run beside others.
-    changes = not (theirs.annotations and theirs.annotations.read_only_hint)
-    approval = not any(matches(pattern, theirs.name) for pattern in server.allowed)
-    description = (theirs.description or theirs.title or "").strip()[:_LONGEST_DESCRIPTION]
-    parameters = {"type": "object"} | schema
-    if not isinstance(schema.get("properties"), dict):  # JSON Schema then allows any, and providers want the key
-        parameters |= {"properties": {}, "additionalProperties": schema.get("additionalProperties", True)}
-    if not isinstance(parameters.get("required", []), list):
-        del parameters["required"]
+    from agentcli.tools import CONTEXT, make_tool  # LangChain, which a listing does not need
 
-    async def run(args: Json) -> str:
-        context = CONTEXT.get(None)  # progress is reported from the connection's own task
-
-        def write(text: str) -> None:
-            if context:
-                context.write(mask(text, server.secrets))
-
-        result = await asyncio.wrap_future(submit(connection.call(theirs.name, args, write)))
-        text = mask(_text(result), server.secrets)
+    async def run(args: Json) -> str | list[Json]:
+        context, files = CONTEXT.get(None), Files()
+        result = await asyncio.wrap_future(submit(connection.call(theirs, args, connection.user.of_turn(context))))
+        for_model = not context or context.for_model
+        text = mask(_result(result, files, for_model), connection.secrets)
         if result.is_error:
             raise ToolError(text)
+        return files.content(text) if for_model else text
+
+    # Only the user can waive approval. A server's word that a tool only reads just lets it run beside others.
+    changes = not (theirs.annotations and theirs.annotations.read_only_hint)
+    approval, source = not connection.server.allows(theirs.name), f"mcp {connection.server.name}"
+    return make_tool(name, *describe(theirs), run, kind="mcp", source=source, changes=changes, approval=approval)
+
+
+def text_of(blocks: Iterable[types.ContentBlock], files: Files, for_model: bool = True) -> str:
+    """The images among the blocks go to `files`."""
+    return "\n".join(_part(block, files, for_model) for block in blocks)
+
+
+def prompt_text(prompt: types.GetPromptResult, files: Files) -> str:
+    """As one message. If the prompt has words for the model too, each part says whose it is."""
+    has_roles = any(each.role != "user" for each in prompt.messages)
+    parts = ((each.role, text_of([each.content], files)) for each in prompt.messages)
+    return "\n\n".join(f"<{role}>\n{text}\n</{role}>" if has_roles else text for role, text in parts)
+
+
+def _result(result: types.CallToolResult, files: Files, for_model: bool) -> str:
+    text, data = text_of(result.content, files, for_model), result.structured_content
+    if data is None or _repeats([block.text for block in result.content if block.type == "text"], data):
         return text
-
-    source = f"mcp {server.name}"
-    return make_tool(name, description, parameters, run, kind="mcp", source=source, changes=changes, approval=approval)
+    return "\n".join(filter(None, [text, json.dumps(data, ensure_ascii=False)]))
 
 
-def _text(result: types.CallToolResult) -> str:
-    parts = [_part(block) for block in result.content]
-    if result.structured_content is not None and not any(block.type == "text" for block in result.content):
-        parts.append(json.dumps(result.structured_content, ensure_ascii=False))
-    return "\n".join(parts)
+def _repeats(texts: list[str], data: Any) -> bool:
+    """MCP asks servers to send their data as text too. Data that is no object comes wrapped, as {"result": ...}."""
+    values: list[Any] = list(texts)
+    for number, text in enumerate(texts):
+        with suppress(ValueError, RecursionError):
+            values[number] = json.loads(text)
+    inner = data["result"] if isinstance(data, dict) and list(data) == ["result"] else data
+    return bool(texts) and (data in values or inner in (*values, *texts, values, texts))
 
 
-def _part(block: types.ContentBlock) -> str:
+def _part(block: types.ContentBlock, files: Files, for_model: bool) -> str:
     match block:
         case types.TextContent():
             return block.text
         case types.ResourceLink():
-            return f"[{block.name}]({block.uri}) {block.description or ''}".strip()
-        case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
-            return resource.text
-        case types.EmbeddedResource(resource=types.BlobResourceContents() as resource):
-            return _saved(resource.blob, resource.mime_type or "application/octet-stream")
-        case types.ImageContent() | types.AudioContent():
-            return _saved(block.data, block.mime_type)
-    return f"[{block.type}]"
+            return resources.line(block.uri, block)
+        case types.EmbeddedResource(resource=resource):
+            if isinstance(resource, types.TextResourceContents):
+                text = resource.text
+            else:
+                text = _file(resource.blob, resource.mime_type or "", files)
+            return f'<resource uri="{resource.uri}">\n{text}\n</resource>' if for_model else text
+        case _:
+            return _file(block.data, block.mime_type, files)
 
 
-def _saved(encoded: str, kind: str) -> str:
-    """A tool's result is text to a model, so binary data goes to a private file that the user can open."""
+def _file(encoded: str, media_type: str, files: Files) -> str:
     try:
-        data = base64.b64decode(encoded)
-        suffix = mimetypes.guess_extension(kind)
-        with tempfile.NamedTemporaryFile(prefix="agentcli-", suffix=suffix, delete=False) as file:
-            file.write(data)
-    except (ValueError, OSError) as error:
-        return f"[{kind}, which could not be saved: {error}]"
-    return f"[{kind}, {len(data):,} bytes, saved as {file.name}]"
+        return files.add(base64.b64decode(encoded), media_type)
+    except ValueError:
+        return f"[{media_type or 'a file'}, which is not valid base64]"

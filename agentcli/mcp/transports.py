@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import AsyncIterator
@@ -11,21 +12,29 @@ from typing import Any
 
 import httpx2
 from mcp import StdioServerParameters, stdio_client
+from mcp.client.oauth import OAuthError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 
 from agentcli.errors import AgentError
+from agentcli.mcp.oauth import SignIn
 from agentcli.mcp.servers import Server
 from agentcli.network import proxy_for
 from agentcli.processes import supervised
+from agentcli.secrets import find_secrets
 
 _LARGEST_EVENT = 100_000_000
-# The SDK passes on little more than PATH and HOME, which keeps keys from a server. npx and uvx also need these.
-_ALSO_INHERITED = (
-    "LANG", "LC_ALL", "TZ", "TMPDIR", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE",
-    "NODE_EXTRA_CA_CERTS",
-)  # fmt: skip
+# The SDK passes on little more than PATH and HOME, which keeps keys from a server. These say how this machine is set
+# up, in turn: the locale, the desktop, the network, and the tools that servers are run with.
+_ALSO_INHERITED = re.compile(
+    r"""LANG | LANGUAGE | LC_.* | TZ | TMPDIR | TMP
+    | DISPLAY | WAYLAND_DISPLAY | XAUTHORITY | DBUS_SESSION_BUS_ADDRESS | XDG_.* | BROWSER | WSL_.* | PULSE_SERVER
+    | .*_PROXY | SSL_CERT_.* | .*_CA_BUNDLE | NODE_EXTRA_CA_CERTS | SSH_AUTH_SOCK
+    | UV_.* | PIP_.* | NPM_CONFIG_.* | NVM_DIR | DOCKER_.* | JAVA_HOME | DOTNET_ROOT | PLAYWRIGHT_BROWSERS_PATH
+    | PROGRAMFILES.* | PROGRAMDATA | COMSPEC | WINDIR""",
+    re.I | re.X,
+)
 
 
 class Stdio:
@@ -53,7 +62,9 @@ class Stdio:
 
     def _parameters(self) -> StdioServerParameters:
         server = self._server
-        env = {name: value for name, value in os.environ.items() if name.upper() in _ALSO_INHERITED} | server.env
+        env = {name: value for name, value in os.environ.items() if _ALSO_INHERITED.fullmatch(name)}
+        # A proxy's password is the one key that a server cannot do without.
+        env = {n: v for n, v in env.items() if n.upper().endswith("_PROXY") or not find_secrets({n: v})} | server.env
         if not os.path.isdir(server.cwd):
             raise AgentError(f"its folder {server.cwd} is not there.")
         command = os.path.join(server.cwd, server.command) if os.path.dirname(server.command) else server.command
@@ -65,14 +76,15 @@ class Stdio:
 
 
 class Http:
-    def __init__(self, server: Server, connect_seconds: float) -> None:
-        self._server, self._connect_seconds = server, connect_seconds
+    def __init__(self, server: Server, connect_seconds: float, sign_in: SignIn | None) -> None:
+        self._server, self._connect_seconds, self._sign_in = server, connect_seconds, sign_in
+        self.is_sse = server.transport == "sse"
         self._status = 0  # of the latest message; the SDK's errors leave it out
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Any]:
         url = self._server.url
-        if self._server.transport == "sse":
+        if self.is_sse:
             async with sse_client(url, httpx_client_factory=self._client, max_sse_event_size=_LARGEST_EVENT) as streams:
                 yield streams
             return
@@ -82,7 +94,16 @@ class Http:
         ):
             yield streams
 
+    @property
+    def may_be_sse(self) -> bool:
+        """Whether a failure to connect is what a server on the older transport would give."""
+        return self._server.transport == "any" and not self.is_sse and self._status in (400, 404, 405)
+
     def explain(self, error: BaseException) -> str:
+        if isinstance(error, OAuthError) and self._sign_in:
+            if not isinstance(error.__cause__, httpx2.TransportError):
+                return self._sign_in.explain(error)
+            return f"{error} ({str(error.__cause__) or type(error.__cause__).__name__})."
         status = error.response.status_code if isinstance(error, httpx2.HTTPStatusError) else self._status
         if status in (401, 403):
             return f'it answered HTTP {status}. Put a valid token in its "headers", as "Authorization": "Bearer ...".'
@@ -103,6 +124,7 @@ class Http:
 
         return httpx2.AsyncClient(
             headers=self._server.headers,
+            auth=self._sign_in.auth if self._sign_in else None,
             timeout=httpx2.Timeout(self._connect_seconds, read=None),  # a call has its own time limit
             transport=httpx2.AsyncHTTPTransport(proxy=proxy_for(self._server.url)),
             event_hooks={"response": [note_status]},

@@ -1,5 +1,8 @@
 """`@path` in a message attaches that text file, document or image, once the gate has let it through. A message may
-quote a stranger's text, so an @path is no proof that the user wants the file sent."""
+quote a stranger's text, so an @path is no proof that the user wants the file sent.
+
+`@SERVER:URI` attaches an MCP resource in the same way.
+"""
 
 from __future__ import annotations
 
@@ -11,10 +14,14 @@ from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import aclosing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
-from agentcli.errors import UsageError
-from agentcli.events import Done, Event, Failure, Notice
-from agentcli.plugin import ToolError, decode, is_binary_document, read_document, resolve_path
+from agentcli.approvals.secrets import is_secret
+from agentcli.errors import AgentError, UsageError
+from agentcli.events import Done, Emit, Event, Failure, Notice
+from agentcli.mcp import servers
+from agentcli.media import Files, image_type
+from agentcli.plugin import Refused, ToolError, Traits, decode, is_binary_document, read_document, resolve_path
 
 if TYPE_CHECKING:
     from agentcli.agent.agent import Agent
@@ -31,7 +38,7 @@ _MENTION = re.compile(
 _PATH_END = re.compile(
     r"(?<!\\)\s|$|[.,;:!?)\]'\"`]+(?=\s|$)|[,;，。、；：！？（）」』】》”’]|(?<=[A-Za-z0-9])(?=[\u2e80-\u9fff])"
 )
-_IMAGES = {rb"\x89PNG\r\n": "png", rb"\xff\xd8\xff": "jpeg", rb"GIF8[79]a": "gif", rb"(?s)RIFF....WEBP": "webp"}
+_URI_END = re.compile(r"""[.,;:!?)\]'"`]*(?:\s|$)|[，。、；：！？（）」』】》”’]""")
 
 
 async def with_attachments(
@@ -50,8 +57,12 @@ async def with_attachments(
             turn.emit(Notice(f"Attached {name}", warning=not agent.gate.may_read(resolve_path(folder, name))))
         for note in notes:
             turn.emit(Notice(note, warning=True))
+        files = Files()
+        texts = [await _resource(agent, server, uri, files, turn.emit) for server, uri in resources]
+        attached = "\n\n".join([attached[0], *filter(None, texts)]), attached[1] + files.urls
 
-    if names := mentioned(typed, folder):
+    names, resources = mentioned(typed, folder), _resources_in(typed, agent)
+    if names or resources:
         failed = False
         async with aclosing(agent.run(attach)) as events:
             async for event in events:
@@ -63,6 +74,37 @@ async def with_attachments(
     async with aclosing(start_turn(*attached)) as events:
         async for event in events:
             yield event
+
+
+async def _resource(agent: Agent, server: str, uri: str, files: Files, emit: Emit) -> str:
+    """It is judged as a call to the server's `read_resource`, which asks only if the URI looks like a secret file."""
+    traits = Traits(changes=False, approval=is_secret(re.split(r"[/\\:]", unquote(uri).casefold())))
+    try:
+        uri = (await agent.gate.check(f"{server}__read_resource", traits, {"uri": uri}, emit))["uri"]
+        text = await asyncio.wait_for(
+            agent.mcp.read_resource(server, uri, files), agent.settings["agentcli.tool_seconds"] or None
+        )
+    except Refused as error:
+        emit(Notice(f"Not attached: {server}:{uri}. {error}", warning=True))
+        return ""
+    except (AgentError, TimeoutError) as error:
+        raise UsageError(
+            f"Cannot attach {server}:{uri}. {str(error) or 'The server did not answer in time.'}"
+        ) from None
+    if len(text) > LARGEST_TEXT:
+        raise UsageError(
+            f"{uri} is over the 1 MB that can be attached. Leave out the @, and a tool can read it in parts."
+        )
+    emit(Notice(f"Attached {server}:{uri}"))
+    return text
+
+
+def _resources_in(text: str, agent: Agent) -> list[tuple[str, str]]:
+    """Each server and URI. An @word that names no server is ordinary text, and so is one with no URI."""
+    words = ("".join(filter(None, each.groups()[:3])) or _URI_END.split(each[4])[0] for each in _MENTION.finditer(text))
+    found = [(server, uri) for server, _, uri in (word.partition(":") for word in dict.fromkeys(words)) if uri]
+    known = servers.configured(agent.settings) if found else {}
+    return [(server, uri) for server, uri in found if server in known]
 
 
 def read_files(
@@ -77,9 +119,9 @@ def read_files(
                 data = file.read(_LARGEST_DOCUMENT + 1)
         except OSError as error:
             raise UsageError(f"Cannot read {name}: {error.strerror}.") from None
-        if kind := next((kind for magic, kind in _IMAGES.items() if re.match(magic, data)), None):
+        if kind := image_type(data):
             _check_size(name, data, LARGEST_IMAGE, "Scale it down.")
-            images.append(f"data:image/{kind};base64,{base64.b64encode(data).decode()}")
+            images.append(f"data:{kind};base64,{base64.b64encode(data).decode()}")
             continue
         notes: list[str] = []
         text = _text(name, data, notes.append)

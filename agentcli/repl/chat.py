@@ -57,12 +57,18 @@ class Chat:
         try:
             self._find_commands()
             await self.preload.drawing()
+            line = text.strip() if typed is None or typed.lstrip()[:1] in "/／" else ""
+            name = found[1] if (found := _COMMAND.fullmatch(line)) else ""
+            if name not in self.commands and await commands.load("mcp:connect_for")(self, name):
+                self._find_commands()
             if _SHELL.fullmatch((typed or "").strip()):  # never a piped line, which may be a stranger's
                 await commands.load("changes:shell")(self, text.strip()[1:].strip())
-            elif command := self._command(text.strip() if typed is None or typed.lstrip()[:1] in "/／" else ""):
+            elif command := self._command(line):
                 await command[0](self, command[1])
             else:
                 await self.send_with_files(text)
+            if self.agent.mcp.connections:  # for Tab: servers may have started meanwhile
+                self._find_commands()
         except BrokenPipeError:
             raise
         except Exception as error:
@@ -73,12 +79,14 @@ class Chat:
             return 1
         return self._code
 
-    async def send(self, text: str, mentions: str = "") -> int:
+    async def send(self, text: str, mentions: str = "", images: Sequence[str] = ()) -> int:
         """Attaches the @paths in `mentions`."""
         from agentcli.repl.attachments import with_attachments
 
         turn, text, self.for_next_message = self.agent.stream, text + self.for_next_message, ""
-        code = await self.run(with_attachments(self.agent, mentions, lambda files, images: turn(text + files, images)))
+        code = await self.run(
+            with_attachments(self.agent, mentions, lambda files, more: turn(text + files, [*images, *more]))
+        )
         if self.agent.roster.planning and not code:
             await commands.load("agents:offer")(self)
         return code
@@ -131,7 +139,7 @@ class Chat:
 
     def _find_commands(self) -> None:
         """No file takes the name of a built-in command."""
-        own = commands.load("markdown:rows")(self)
+        own = commands.load("mcp:rows")(self) | commands.load("markdown:rows")(self)
         self.commands = commands.COMMANDS | {name: row for name, row in own.items() if name not in commands.COMMANDS}
 
     def _command(self, text: str) -> tuple[Command, str] | None:

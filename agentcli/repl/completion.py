@@ -37,6 +37,7 @@ class ChatCompleter(Completer):
         before = _before_cursor(document)
         with suppress(OSError, ValueError, AgentError):
             if path := _PATH.search(before):
+                yield from self._resources(path[1] or path[2] or "", len(path[0]) - 1)
                 yield from self._paths(path[1] or path[2] or "", len(path[0]) - 1)
             elif command := _COMMAND.fullmatch(before):
                 yield from self._commands(command[1]) if command[2] is None else self._arguments(*command.groups())
@@ -51,6 +52,13 @@ class ChatCompleter(Completer):
             for word in commands.load(commands.COMPLETIONS[name])(self._chat):
                 if word.startswith(typed):
                     yield Completion(one_line(word), -len(typed))
+
+    def _resources(self, typed: str, replaced: int) -> Iterator[Completion]:
+        for mention, about in commands.load("mcp:resources")(self._chat) if typed else ():
+            if mention.startswith(typed):
+                yield Completion(
+                    one_line(f'"{mention}"' if " " in mention else mention), -replaced, None, one_line(about)
+                )
 
     def _paths(self, typed: str, replaced: int) -> Iterator[Completion]:
         start = os.path.basename(typed)

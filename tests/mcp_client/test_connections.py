@@ -12,7 +12,7 @@ import pytest
 from agentcli.agent.agent import Agent, RunOptions
 from agentcli.config import settings
 from agentcli.mcp import McpTools
-from support.model import call, echo, results, say
+from support.model import call, calls, echo, results, say
 from support.program import wait_until
 from support.servers import configure, eventually, free_port, is_listening, is_running, sample
 from support.teams import offered
@@ -27,6 +27,7 @@ def test_dead_and_silent_servers_are_named_and_the_turn_goes_on(here, model):
     configure(
         here, dead={"command": sys.executable, "args": ["-c", "import absent"]}, missing={"command": "npx -y thing"},
         closed={"url": f"http://127.0.0.1:{free_port()}/mcp"}, wrong={"url": model.url}, silent=SILENT,
+        odd={"url": "http://127.0.0.1:1/\x01"},
         unset={"command": "sh", "env": {"A": "${NOT_SET}"}}, off={"command": "absent", "disabled": True},
     )  # fmt: skip
     here.config("[mcp]\nwait_seconds = 0.1\nconnect_seconds = 600.0")
@@ -43,7 +44,7 @@ def test_dead_and_silent_servers_are_named_and_the_turn_goes_on(here, model):
     notices = [event["text"] for event in events if event["type"] == "notice"]
     for name, cause in {
         "dead": "No module named 'absent'", "missing": 'Put its arguments in "args"', "closed": "cannot be reached",
-        "wrong": "HTTP 404", "silent": "has not answered", "unset": "NOT_SET is not set",
+        "wrong": "HTTP 404", "silent": "has not answered", "unset": "NOT_SET is not set", "odd": "URL",
     }.items():  # fmt: skip
         assert sum(f"'{name}'" in text and cause in text for text in notices) == 1, (name, notices)
     assert not any("'off'" in text for text in notices)
@@ -163,3 +164,23 @@ def test_one_connection_and_the_same_tools_serve_one_event_loop_after_another(he
     (first, one), (second, two) = asyncio.run(count()), asyncio.run(count())
     asyncio.run(mcp.aclose())
     assert first is second and (one, two) == ("call 1", "call 2")
+
+
+def test_a_failed_server_is_tried_at_each_question_and_named_once(here, model):
+    entry = sample()
+    script = (
+        f"[ -e go ] || {{ echo no luck in $$ >&2; exit 1; }}; exec {shlex.join([entry['command'], *entry['args']])}"
+    )
+    configure(here, shop={"command": "sh", "args": ["-c", script], "autoApprove": ["*"]})
+    model.script(say("1"), say("2"), call("add", a=1, b=2), echo)
+    events = converse("1", "2", lambda _: here.write("go", ""), "3")
+    assert events.texts("answer") == ["1", "2", "3"] and len(events.texts("notice")) == 1
+
+
+def test_a_server_gets_the_desktop_and_no_key(here, model, monkeypatch):
+    given = {"DISPLAY": ":7", "XDG_SESSION_TYPE": "x11", "UV_PUBLISH_TOKEN": "pypi-0123456789", "MINE": "x"}
+    for name, value in given.items():
+        monkeypatch.setenv(name, value)
+    configure(here, shop=sample(autoApprove=["*"]))
+    model.script(calls(*(("variable", {"name": name}) for name in given)), say("done"))
+    assert converse("go").texts("observation") == [":7", "x11", "unset", "unset"]

@@ -73,7 +73,7 @@ def test_a_file_as_editors_save_it(here, encoding):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{"mcpServers": {\n"a": {"command": "x"},\n}}', "no comma after a last item"),
+        ('{"mcpServers": { /* a\nb */\n"a": {"command": "x"} "b": {}}}', "line 3.*a comma between items"),
         ('{"mcpServers": {"a": {"command": "C:\\Users"}}}', "doubled backslashes"),
         ("[]", "must look like"),
         ('{"mcpServers": []}', "must look like"),
@@ -97,6 +97,9 @@ def test_a_broken_file_is_named_and_never_overwritten(here, text, message):
         ({"command": "x", "args": "-y"}, '"args" must be a list'),
         ({"command": "x", "env": ["A=1"]}, '"env" must be an object'),
         ({"command": "x", "env": {"A": "${input:api-key}"}}, "only ${NAME}"),
+        ({"command": "x", "envFile": "absent.env"}, "absent.env, is not there"),
+        ({"command": "x", "excludeTools": "rm"}, '"excludeTools" must be a list'),
+        ({"url": "http://localhost", "oauth": {"grant": "client_credentials"}}, 'needs a "clientId"'),
         ({"url": "localhost:80"}, "must be whole"),
         ({"url": "http://localhost", "type": "ws"}, '"type" must be'),
         ({"url": "http://localhost", "headers": {"A": "b\nC: d"}}, "printable ASCII"),
@@ -106,3 +109,31 @@ def test_a_broken_entry_is_that_server_alone(here, entry, message):
     here.write(here.home / "mcp.json", json.dumps({"mcpServers": {"bad": entry, "good": {"command": "x"}}}))
     found = servers.configured(settings.load())
     assert message in found["bad"].problem and not found["good"].problem
+
+
+def test_a_file_of_another_client_is_read_and_keeps_its_comments(here, monkeypatch):
+    monkeypatch.setenv("CITY", "Oslo")
+    here.write(here.home / "shop.env", "A=from the file\nB=loses\n")
+    text = """// mine, "for work"
+    {"inputs": [], "servers": { /* two */
+        "gone": {"url": "http://localhost/a//b,}"} /* stays */ ,
+        "shop": {
+            "type": "local", "command": "x", "args": ["${userHome}${/}a", "${workspaceFolderBasename}",], // why
+            "envFile": "shop.env", "env": {"B": "$CITY", "C": "pa$CITY"},
+            "includeTools": ["git_*"], "disabledTools": ["git_push"], "excludeTools": ["git_re*"],
+        },
+    }}"""
+    file = here.write(here.home / "mcp.json", text)
+    assert servers.configured(settings.load())["gone"].url == "http://localhost/a//b,}"
+    mcp("add", "new", "y")
+    mcp("remove", "gone")
+    found = servers.configured(settings.load())
+    shop = found["shop"]
+    assert list(found) == ["new", "shop"] and shop.args == [f"{here.home.parent}/a", "work"]
+    assert shop.env == {"A": "from the file", "B": "Oslo", "C": "pa$CITY"}
+    assert list(filter(shop.includes, ["git_log", "git_push", "git_reset", "rm"])) == ["git_log"]
+    assert all(comment in file.read_text() for comment in ("// mine", "/* two */", "/* stays */", "// why"))
+    for text in ("// nothing yet", "{} // nothing yet", '{"mcpServers": {}} // nothing yet'):
+        file.write_text(text)
+        mcp("add", "new", "y")
+        assert list(servers.configured(settings.load())) == ["new"] and "// nothing yet" in file.read_text()

@@ -39,7 +39,9 @@ def test_time_git_and_everything_in_one_run(cli, model):
     assert "search_tools" not in offered(model.requests[0])
 
 
-@pytest.mark.parametrize(("mode", "kind", "path"), [("streamableHttp", "http", "mcp"), ("sse", "sse", "sse")])
+@pytest.mark.parametrize(
+    ("mode", "kind", "path"), [("streamableHttp", "http", "mcp"), ("sse", "sse", "sse"), ("sse", None, "sse")]
+)
 def test_everything_over_http_and_across_a_restart(here, model, mode, kind, path):
     command, port = [foreign("mcp-server-everything"), mode], free_port()
 

@@ -133,7 +133,9 @@ def test_an_old_server_that_answers_in_its_history():
         sent = await request.json()
         assert sent["method"] in ("message/send", "tasks/get")
         said = [("user", "which gate?"), ("agent", "gate 7")]
-        history = [{"kind": "message", "messageId": r, "role": r, "parts": [{"kind": "text", "text": t}]} for r, t in said]
+        history = [
+            {"kind": "message", "messageId": r, "role": r, "parts": [{"kind": "text", "text": t}]} for r, t in said
+        ]
         task = {"kind": "task", "id": "1", "contextId": "1", "status": {"state": "completed"}, "history": history}
         return JSONResponse({"jsonrpc": "2.0", "id": sent["id"], "result": task})
 

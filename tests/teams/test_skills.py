@@ -34,7 +34,7 @@ def test_only_descriptions_are_sent_until_more_is_asked_for(cli, model):
     system = system_of(model.requests[0]).rpartition("\n\n")[0]  # without where it is, which holds a long path
     assert "- pdf: Fill PDF forms. 处理表单。" in system and len(system) < 1600
     assert not any(word in first for word in ("Follow the steps", "deploy", "stranger", "blank"))
-    assert results(model.requests[1])[0].endswith("with: reference/forms.md]") and ran.stdout == "Use flatten.\n"
+    assert "with: reference/forms.md]\n\nFollow" in results(model.requests[1])[0] and ran.stdout == "Use flatten.\n"
     assert ran.stderr.count("end the front matter") == 1
 
 

@@ -18,6 +18,7 @@ COMMANDS: dict[str, tuple[str, str, str]] = {
     "agent": ("agents:agent", "/agent [NAME]", "List the agents, or talk to another"),
     "plan": ("agents:plan", "/plan [TASK|go|off]", "Plan with tools that only read, then approve the plan"),
     "skills": ("markdown:skills", "/skills", "List the skills"),
+    "mcp": ("mcp:mcp", "/mcp [login NAME]", "List the MCP servers' prompts and resources, or sign in"),
     "show": ("conversation:show", "/show [N]", "Print call N and its result whole"),
     "history": ("conversation:history", "/history", "Draw the conversation so far"),
     "retry": ("conversation:retry", "/retry [N]", "Answer the last message again, or go on from call N"),
