@@ -48,7 +48,8 @@ def question(text: str, width: int, fold: int) -> list[Line]:
 
 
 def typing(typed: Typing, width: int) -> list[Line]:
-    lines = [clip([Segment(f"> {one_line(text[:width])} (waiting)", theme.DIM)], width) for text in typed.waiting[-2:]]
+    starts = (clip([Segment(f"> {one_line(text[:width])}", theme.DIM)], width - 10) for text in typed.waiting[-2:])
+    lines = [[*start, Segment(" (waiting)", theme.DIM)] for start in starts]
     if not typed.text:
         return [*lines, clip([Segment("  Type to steer · Esc stops", theme.DIM)], width)]
     *rows, last = chop(text_lines(typed.text[-3 * width :], 3 * width), width - 3)[-3:]

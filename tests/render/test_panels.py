@@ -21,6 +21,7 @@ from agentcli.events import (
     Step,
     Table,
     Thought,
+    Typing,
 )  # fmt: skip
 from support.drawing import drawn, inside, scene_of, texts, widths
 
@@ -226,3 +227,9 @@ def test_arguments_show_while_they_are_written():
     assert len(scene.under_way(10)) <= 12
     scene.add(Action("a", "write_file", {}))
     assert "899" not in live(scene)
+
+
+def test_long_typed_text_fits_and_shows_its_end():
+    shown = live(scene_of(Typing("长" * 500 + "end", ("long " * 50,)), width=30)).split("\n")
+    assert shown[1].endswith("… (waiting)") and shown[-1].endswith("end ")
+    assert len(shown) == 5 and max(widths(shown)) <= 30
