@@ -34,8 +34,6 @@ def suggestion(word: str, valid: Iterable[str]) -> str:
 def install_hint(extra: str) -> str:
     """The command that adds an extra to this installation, from wherever it was installed."""
     import json
-    import shlex
-    import sys
     from importlib.metadata import distribution
 
     # Installing by bare name could fetch an unrelated package, so name the recorded source (PEP 610).
@@ -44,6 +42,15 @@ def install_hint(extra: str) -> str:
     if "url" in source:
         wanted += f" @ {source['vcs_info']['vcs'] + '+' if 'vcs_info' in source else ''}{source['url']}"
     editable = ["-e"] if source.get("dir_info", {}).get("editable") else []
+    return install_line(*editable, wanted)
+
+
+def install_line(*wanted: str) -> str:
+    """The command that adds a package to this installation."""
+    import shlex
+    import sys
+    from importlib.metadata import distribution
+
     if (distribution("agentcli").read_text("INSTALLER") or "").strip() == "uv":
-        return shlex.join(["uv", "pip", "install", "-p", sys.executable, *editable, wanted])
-    return shlex.join([sys.executable, "-m", "pip", "install", *editable, wanted])
+        return shlex.join(["uv", "pip", "install", "-p", sys.executable, *wanted])
+    return shlex.join([sys.executable, "-m", "pip", "install", *wanted])

@@ -13,6 +13,7 @@
 | AI | response_metadata | recovered | True if the model wrote its calls as text |
 | AI | response_metadata | fault | Why the whole reply is unusable, in words for the model |
 | AI | response_metadata | unrequested | By id, the calls that the user may not have asked for, each with a reason |
+| AI | response_metadata | left_out | By id, the messages that its model refused: their "images", or "all" of them |
 | AI | response_metadata | cost | In US dollars, where the price is known |
 | Tool | response_metadata | seconds, printed, location, display, summary | As in `events.Observation` |
 | Tool | response_metadata | stopped | True if it was refused or interrupted, so that the text is not the tool's |

@@ -6,14 +6,23 @@ import json
 import math
 import re
 import unicodedata
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
+from urllib.parse import unquote
 
 from agentcli.events import Json
 from agentcli.plugin import ToolError
 
 ODD_SCHEMA = (AttributeError, KeyError, TypeError, RecursionError)  # such a schema is left for its tool to apply
-_INNER = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf", "not")
+_INNER = (
+    "items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "additionalProperties",
+    "unevaluatedProperties", "propertyNames", "anyOf", "oneOf", "allOf", "not", "if", "then", "else",
+)  # fmt: skip
+_INNER_BY_NAME = ("properties", "patternProperties", "dependentSchemas", "dependencies", "$defs")
+_REMARKS = {"title", "description", "default", "examples"}
+_SHAPES = {"properties", "patternProperties", "additionalProperties", "prefixItems", "items"}
+_MOST_COPIES = 200  # of referenced schemas, since references to references multiply
 _WORDS = {
     "string": "a string", "integer": "an integer", "number": "a number", "boolean": "true or false",
     "array": "an array", "object": "an object", "null": "null",
@@ -175,39 +184,73 @@ def parameters_from(schema: Json) -> Json:
 
 
 def compact(schema: Json, keep_null: bool = False) -> Json:
-    """Drops titles and the null of optional values, and writes out each reference that does not lead to itself."""
-    shared = {
-        f"#/{table}/{name}": inner
-        for table in ("$defs", "definitions")
-        for name, inner in schema.get(table, {}).items()
-    }
-    recursive = False
+    """Drops titles and the null of optional values, and writes out references where that means the same.
 
-    def walk(node: Any, trail: tuple[str, ...]) -> Any:
-        nonlocal recursive
-        if isinstance(node, list):
-            return [walk(each, trail) for each in node]
-        if not isinstance(node, dict):
-            return node
+    The others, such as one that leads to itself, point into `$defs`, the only place that every provider looks.
+    """
+    kept: dict[str, str] = {}  # a reference: its name in `$defs`
+    copies = 0
+
+    def walk(node: Json, trail: tuple[str, ...] | None) -> Any:
+        nonlocal copies
         node = {key: value for key, value in node.items() if key not in ("title", "$schema", "$defs", "definitions")}
-        if (target := node.get("$ref")) in shared:
-            if target not in trail:
+        if (target := _target(schema, reference := node.get("$ref"))) is not None:
+            target = {} if target is True else {"not": {}} if target is False else target
+            if trail is not None and reference not in trail and copies < _MOST_COPIES and _can_join(target, node):
                 del node["$ref"]
-                return walk(shared[target] | node, (*trail, target))
-            recursive = True
-        node |= {key: walk(node[key], trail) for key in _INNER if key in node}
+                copies += 1
+                return walk(target | node, (*trail, str(reference)))
+            name = re.sub(r"\W", "_", unquote(str(reference)).rpartition("/")[2].strip("#")) or "root"
+            node["$ref"] = "#/$defs/" + kept.setdefault(
+                str(reference), name + f"_{len(kept)}" * (name in kept.values())
+            )
+        node = with_inner(node, lambda inner: walk(inner, trail))
         if "properties" in node:
             required = node["properties"] if keep_null else node.get("required", ())
-            inner = {name: walk(each, trail) for name, each in node["properties"].items()}
-            node["properties"] = {name: each if name in required else _optional(each) for name, each in inner.items()}
+            node["properties"] = {
+                n: each if n in required else _optional(each) for n, each in node["properties"].items()
+            }
         return {key: value for key, value in node.items() if (key, value) != ("required", [])}
 
-    short: Json = walk(schema, ())
-    if recursive:
-        for path, inner in shared.items():
-            _, table, name = path.split("/", 2)
-            short.setdefault(table, {})[name] = walk(inner, tuple(shared))
+    short: Json = walk(schema, ("#",))
+    while waiting := [each for each, name in kept.items() if name not in short.get("$defs", ())]:
+        target = _target(schema, waiting[0])
+        short.setdefault("$defs", {})[kept[waiting[0]]] = walk(target, None) if isinstance(target, dict) else target
     return short
+
+
+def with_inner(schema: Json, change: Callable[[Json], Any]) -> Json:
+    """A copy in which each schema directly inside it is changed. Data, such as a default, is left alone."""
+
+    def changed(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(changed, value))
+        return change(value) if isinstance(value, dict) else value
+
+    tables = (key for key in _INNER_BY_NAME if isinstance(schema.get(key), dict))
+    by_name = {key: {name: changed(each) for name, each in schema[key].items()} for key in tables}
+    return schema | {key: changed(schema[key]) for key in _INNER if key in schema} | by_name
+
+
+def _target(root: Json, reference: Any) -> Any:
+    """The schema that a reference inside the document points to, or None."""
+    if not isinstance(reference, str) or not re.match("#(/|$)", reference):
+        return None
+    found: Any = root
+    try:
+        for step in unquote(reference).split("/")[1:]:
+            found = found[int(step) if isinstance(found, list) else step.replace("~1", "/").replace("~0", "~")]
+    except (LookupError, TypeError, ValueError):
+        return None
+    return found if isinstance(found, dict | bool) else None
+
+
+def _can_join(one: Json, other: Json) -> bool:
+    """Whether one schema with the keys of both says the same as the two together."""
+    first, second = one.keys() - _REMARKS, other.keys() - _REMARKS - {"$ref"}
+    closing = {"additionalProperties", "items"}  # what these cover depends on the keys beside them
+    is_closed = bool((first | second) & closing and first & _SHAPES and second & _SHAPES)
+    return not is_closed and all(one[key] == other[key] for key in first & second)
 
 
 def _optional(node: Any) -> Any:
@@ -217,7 +260,8 @@ def _optional(node: Any) -> Any:
     node.pop("default", None)
     if choices := [each for each in node.get("anyOf", ()) if each != {"type": "null"}]:
         del node["anyOf"]
-        return (choices[0] if len(choices) == 1 else {"anyOf": choices}) | node
+        is_one = len(choices) == 1 and isinstance(choices[0], dict) and _can_join(choices[0], node)
+        return (choices[0] if is_one else {"anyOf": choices}) | node
     if isinstance(node.get("type"), list) and (kinds := [kind for kind in node["type"] if kind != "null"]):
         node["type"] = kinds[0] if len(kinds) == 1 else kinds
     return node

@@ -1,8 +1,11 @@
 """The stages of `agentcli doctor` that need the server. Each gives what it found, or raises with the remedy."""
 
+from __future__ import annotations
+
 import secrets
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from agentcli.agent import loop, run
 from agentcli.errors import AgentError, suggestion
@@ -15,10 +18,15 @@ from agentcli.models.retry import retried
 from agentcli.sessions.conversation import Conversation
 from agentcli.tools import make_tool
 
+if TYPE_CHECKING:
+    from agentcli.agent.models import Model
+
 _LOCKER = {"type": "object", "properties": {"locker": {"type": "string"}}, "required": ["locker"]}
 
 
-async def server(turn: Turn, model: ChatModel) -> str:
+async def server(turn: Turn, model: Model) -> str:
+    if provider := model.endpoint.preset["langchain"]:
+        return f"LangChain's package for {provider} is set up"
     try:
         count = len(await model.list_models())
     except ModelFailure as failure:
@@ -28,7 +36,7 @@ async def server(turn: Turn, model: ChatModel) -> str:
     return f"{model.endpoint.host} answers, and lists {count} model{'s' * (count != 1)}"
 
 
-async def model(turn: Turn, model: ChatModel) -> str:
+async def model(turn: Turn, model: Model) -> str:
     try:
         await retried(lambda: model.ainvoke("Say OK."), turn.settings)
     except ModelFailure as failure:
@@ -42,7 +50,7 @@ async def model(turn: Turn, model: ChatModel) -> str:
     return f"{model.endpoint.model} replies" + (f", with a window of {window:,} tokens" if window else "")
 
 
-async def round_trip(turn: Turn, model: ChatModel) -> str:
+async def round_trip(turn: Turn, model: Model) -> str:
     code = str(1000 + secrets.randbelow(9000))  # so that only the tool's result can give the answer
 
     async def look_up(args: Json) -> str:
@@ -52,8 +60,10 @@ async def round_trip(turn: Turn, model: ChatModel) -> str:
     system, conversation = "Use the tool, and answer from its result.", Conversation()
     graph = loop.build(loop.Blueprint(model, system, [tool], lambda: {tool.name: tool}, lambda name: model))
     conversation.put(question("What is the code of locker B?"))
-    answer = await run.answer(graph, model, replace(turn.on(conversation), emit=lambda _: None), has_schema=False)
-    remedy = "Try another model" + (", or --protocol react." if model.protocol != "react" else ".")
+    answer = await run.answer(graph, replace(turn.on(conversation), emit=lambda _: None), has_schema=False)
+    remedy = "Try another model" + (
+        ", or --protocol react." if model.protocol != "react" and isinstance(model, ChatModel) else "."
+    )
     if code not in map(text_of, results_in(conversation.messages).values()):
         raise AgentError(f"The model did not call the tool under the {model.protocol} protocol. {remedy}")
     if not answer or code not in answer.text.replace(",", ""):

@@ -20,12 +20,13 @@ from agentcli.middleware.base import AnyMiddleware, Stack, with_async_hooks
 from agentcli.middleware.compaction import Compaction
 from agentcli.middleware.corrections import Corrections
 from agentcli.middleware.events import LiveReply
-from agentcli.middleware.fallback import Fallback
+from agentcli.middleware.fallback import Fallback, Foreign
 from agentcli.middleware.history import History
 from agentcli.middleware.limits import Limits
 from agentcli.middleware.long_results import LongResults
 from agentcli.middleware.masking import Masking
 from agentcli.middleware.output_schema import OutputSchema
+from agentcli.middleware.refusals import Refusals
 from agentcli.middleware.schema import Schema
 from agentcli.middleware.steering import Steering
 from agentcli.middleware.tool_calls import ToolCalls
@@ -59,6 +60,8 @@ def build(agent: Blueprint, *outermost: AnyMiddleware, **more: Any) -> Graph:
         Fallback(agent.model_named),  # connects the model, or the one that takes over
     )
     inner = Stack(
+        Foreign(),  # makes any other LangChain model behave as ours does
+        Refusals(),  # goes on without the tool, image or result that a provider refuses
         Compaction(),
         LongResults(),
         Corrections(),  # asks again after a malformed reply

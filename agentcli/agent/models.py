@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING
 
 from agentcli.config.endpoint import Endpoint, resolve
@@ -11,6 +12,9 @@ if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
     from agentcli.models.chat import ChatModel
+    from agentcli.models.foreign import ForeignModel
+
+    Model = ChatModel | ForeignModel
 
 
 class Models:
@@ -18,18 +22,35 @@ class Models:
 
     def __init__(self, settings: Settings, given: BaseChatModel | None) -> None:
         self._settings, self._given = settings, given
-        self._models: dict[tuple[str, str, str], ChatModel] = {}
+        self._models: dict[tuple[str, str, str], Model] = {}
         self.windows: dict[int, int] = {}  # as in `Turn`
 
     def named(self, name: str | None) -> BaseChatModel:
-        return self._given if self._given and name is None else self.at(resolve(self._settings, name))
+        if self._given is None or name is not None:
+            return self.at(resolve(self._settings, name))
+        return self._adapted
 
-    def at(self, endpoint: Endpoint) -> ChatModel:
+    @functools.cached_property
+    def _adapted(self) -> Model:
+        from agentcli.models.chat import ChatModel
+        from agentcli.models.foreign import foreign_model
+
+        assert self._given is not None
+        return self._given if isinstance(self._given, ChatModel) else foreign_model(self._given, self._settings)
+
+    def at(self, endpoint: Endpoint) -> Model:
+        return self.known(endpoint) or self._models.setdefault(_key(endpoint), self._made(endpoint))
+
+    def _made(self, endpoint: Endpoint) -> Model:
+        if endpoint.preset["langchain"]:
+            from agentcli.models.foreign import foreign_model
+
+            return foreign_model(endpoint, self._settings)
         from agentcli.models.chat import chat_model
 
-        return self.known(endpoint) or self._models.setdefault(_key(endpoint), chat_model(endpoint, self._settings))
+        return chat_model(endpoint, self._settings)
 
-    def known(self, endpoint: Endpoint) -> ChatModel | None:
+    def known(self, endpoint: Endpoint) -> Model | None:
         return self._models.get(_key(endpoint))
 
     async def aclose(self) -> None:

@@ -21,7 +21,7 @@ from agentcli.errors import AgentError
 from agentcli.events import Answer, Json, Notice
 from agentcli.messages import is_question, is_reply, is_result, new_id, results_in, text_of
 from agentcli.middleware.compaction import Compacted
-from agentcli.middleware.events import AskedTokens, Tokens
+from agentcli.middleware.events import Tokens
 from agentcli.middleware.history import close_open_calls
 from agentcli.middleware.limits import Usage
 from agentcli.middleware.masking import masked
@@ -33,17 +33,16 @@ from agentcli.sessions.checkpointer import Checkpointer, ConversationStore
 from agentcli.sessions.format import dump
 
 # They find the turn in `TURN`, and a sub-agent's graph inherits them, so there is one of each.
-_USAGE, _TOKENS, _ASKED_TOKENS = Usage(), Tokens(), AskedTokens()
+_USAGE, _TOKENS = Usage(), Tokens()
 _PLAIN_NODES = 3  # the start, the model and the tools
 _NODES_A_STEP = 100  # we count the steps ourselves, so this only ends middleware that jumps in a circle
 
 
-async def answer(graph: Graph, model: BaseChatModel, turn: Turn, has_schema: bool) -> Answer | None:
+async def answer(graph: Graph, turn: Turn, has_schema: bool) -> Answer | None:
     """Goes on from the conversation's end to an answer, which a dry run may not reach. Open calls are run first."""
-    tokens = _TOKENS if isinstance(model, ChatModel) else _ASKED_TOKENS
     steps = -1
     while True:
-        messages = (await run(graph, turn, turn.conversation.current[-1], [tokens]))["messages"]
+        messages = (await run(graph, turn, turn.conversation.current[-1], [_TOKENS]))["messages"]
         start = next((n for n in reversed(range(len(messages))) if not is_result(messages[n])), 0)
         last, results = messages[start], results_in(messages[start + 1 :])
         if not is_reply(last):

@@ -56,7 +56,7 @@ class Team:
             graph = self._graph(agent, self._roster.name)
             start()
             first = len(turn.conversation.messages)
-            answer = await run.answer(graph, agent.model, turn, agent.schema is not None)
+            answer = await run.answer(graph, turn, agent.schema is not None)
         if answer:
             turn.emit(answer)
         # A specialist's failure reaches the user whatever the answer makes of it.
@@ -127,7 +127,7 @@ class Team:
             agent = self._blueprint(
                 model, system, lambda c: self._tools_of(member, model, c), turn.conversation, schema
             )
-            return await run.answer(self._graph(agent, f"specialist {name}"), model, turn, schema is not None)
+            return await run.answer(self._graph(agent, f"specialist {name}"), turn, schema is not None)
 
         is_planning, members = self._roster.planning, self._roster.members
         names = [n for each in self._roster.reach(member) for n in (*each.tools, *set(each.agents) - members.keys())]

@@ -11,9 +11,9 @@ from agentcli.errors import AgentError
 
 if TYPE_CHECKING:
     from agentcli.agent.agent import Agent
+    from agentcli.agent.models import Model
     from agentcli.events import Event
     from agentcli.middleware.turn import Turn
-    from agentcli.models.chat import ChatModel
 
 
 @with_flags(*MODEL_FLAGS, "plugins", "debug")
@@ -44,7 +44,7 @@ async def _examine(agent: "Agent") -> None:
                 _report(name, await _run(agent, check))
 
 
-async def _run(agent: "Agent", check: Callable[["Turn", "ChatModel"], Awaitable[str]]) -> str:
+async def _run(agent: "Agent", check: Callable[["Turn", "Model"], Awaitable[str]]) -> str:
     """Through a view, since the local model may have to ask and to show its download."""
     from agentcli.events import Done, Failure
     from agentcli.repl.driver import drive, view_for

@@ -29,8 +29,9 @@ def models(flags: Flags) -> None:
     rows = [_row(settings, name) for name in settings.table("presets")]
     rows.append(["local", ", or else ".join(settings["local.models"]), "none needed", "on this machine"])
     print_table(["Preset", "Model", "Key", "Address"], [[mask(cell, settings.secrets) for cell in row] for row in rows])
+    print(f"\nPROVIDER:MODEL also works for {', '.join(settings['providers.langchain'])}.", file=streams.claim().out)
     endpoint = resolve(settings)
-    if endpoint.provider == "local":
+    if endpoint.provider == "local" or endpoint.preset["langchain"]:
         return
     try:
         names = asyncio.run(_offered(endpoint, settings))
@@ -47,7 +48,8 @@ def _row(settings: "Settings", name: str) -> list[str]:
     variables = preset["key_variables"]
     key = next((f"{each} is set" for each in variables if settings.variable(each)), "")
     key = key or (f"needs {variables[0]}" if variables else "none needed")
-    return [name, preset["model"] or "from the server", key, preset["base_url"]]
+    model = preset["model"] or ("you name it" if preset["langchain"] else "from the server")
+    return [name, model, key, preset["base_url"] or next(iter(preset["base_url_variables"]), "")]
 
 
 async def _offered(endpoint: "Endpoint", settings: "Settings") -> list[str]:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 TOOL_FLAGS = ("plugins", "config", "yes")
 MODEL_FLAGS = ("model", "base_url", "protocol", "config")
-_SETTINGS = ("model", "base_url", "protocol", "system", "temperature", "reasoning", "max_steps")
+_SETTINGS = ("model", "base_url", "protocol", "system", "temperature", "reasoning", "reasoning_effort", "max_steps")
 
 
 class Flags(NamedTuple):
@@ -35,6 +35,7 @@ class Flags(NamedTuple):
     max_steps: Annotated[int | None, Option(metavar="N", help="Model calls in one turn.")] = None
     protocol: Annotated[str | None, Option(metavar="NAME", help="auto, native, react or constrained.")] = None
     reasoning: Annotated[str | None, Option(metavar="MODE", help="show, hide or off.")] = None
+    reasoning_effort: Annotated[str | None, Option(metavar="LEVEL", help="Such as low, medium or high.")] = None
     agent: Annotated[str | None, Option(metavar="NAME", help="Run as a configured agent.")] = None
     session: Annotated[str | None, Option(metavar="NAME", help="Create or resume a named session.")] = None
     resume: Annotated[bool, Option("--continue", "-c", help="Resume this folder's last session.")] = False

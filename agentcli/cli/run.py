@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     "plugins",
     "temperature",
     "reasoning",
+    "reasoning_effort",
     "max_steps",
     "context",
     "no_save",

@@ -105,7 +105,13 @@ class Settings:
     def _secrets(self) -> dict[str, str]:
         named = {name for key, found in self.values.items() if key[-1] == "key_variables" for name in found.value}
         named |= {found.value for key, found in self.values.items() if key[-1] == "token_variable"}
-        return find_secrets(self.spare_keys | {name: found.value for name, found in self.environ.items()}, named)
+        headers = {key[-1]: str(found.value) for key, found in self.values.items() if key[2:3] == ("headers",)}
+        named |= {name for value in headers.values() for name in re.findall(r"\$\{(\w+)\}", value)}
+        urls = {".".join(key): found.value for key, found in self.values.items() if key[-1] == "base_url"}
+        written = {name: value for name, value in headers.items() if "${" not in value} | {
+            name: url for name, url in urls.items() if "?" in str(url)
+        }
+        return find_secrets(written | self.spare_keys | {n: found.value for n, found in self.environ.items()}, named)
 
 
 def load(

@@ -5,7 +5,6 @@ Calls and results are shown as they are stored, by `agent/run.py`.
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Iterator
 from contextvars import ContextVar
 from typing import Any
 
@@ -56,22 +55,6 @@ class Tokens(Callback):
                 live.text_was_reasoning()
             live.reason(reasoning_of(chunk.message))
             live.show(text_of(chunk.message))
-
-
-class AskedTokens(Tokens):
-    """LangChain has a model stream only for a handler with these two methods. Our own models always stream."""
-
-    def on_llm_new_token(self, token: Any, *, chunk: Any = None, **_: Any) -> None:
-        super().on_llm_new_token(token, chunk=chunk)
-        if (live := _LIVE.get()) and isinstance(chunk, ChatGenerationChunk):
-            for call in getattr(chunk.message, "tool_call_chunks", ()):
-                live.draft(call["name"], call["args"] or "")
-
-    def tap_output_aiter(self, run_id: Any, output: AsyncIterator[Any]) -> AsyncIterator[Any]:
-        return output
-
-    def tap_output_iter(self, run_id: Any, output: Iterator[Any]) -> Iterator[Any]:
-        return output
 
 
 class _LiveText:

@@ -191,8 +191,13 @@ class Channel:
             body["stream_options"] = {"include_usage": True}
         if settings["agentcli.temperature"] != "default":
             body["temperature"] = settings["agentcli.temperature"]
+        if effort := settings["agentcli.reasoning_effort"]:
+            body["reasoning_effort"] = effort
+        body = _merged(body, preset.get("extra_body", {}))
         if settings["agentcli.reasoning"] == "off":
-            body |= preset.get("reasoning_off", {})
+            body.pop("reasoning_effort", None)
+            body = _merged(body, preset.get("reasoning_off", {}) if self._client.asks_for_no_reasoning else {})
+        limits += [body.get(name) for name in ("max_tokens", "max_completion_tokens")]
         body |= self.options | {"stream": True}
         for name in ("max_tokens", "max_completion_tokens", *["temperature"] * (not preset["send_temperature"])):
             body.pop(name, None)
@@ -238,6 +243,11 @@ class Channel:
             raise
         finally:
             emit(Exchange(describe))
+
+
+def _merged(body: Json, more: Json) -> Json:
+    inner = {n: _merged(body[n], v) for n, v in more.items() if isinstance(v, dict) and isinstance(body.get(n), dict)}
+    return body | more | inner
 
 
 def _check_prompt_was_read(messages: list[Json], read: int) -> None:

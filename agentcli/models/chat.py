@@ -30,7 +30,7 @@ from agentcli.loops import run_sync
 from agentcli.models import responses_api, tokens
 from agentcli.models.channel import Channel, TextStream, ToolProtocol, tidy
 from agentcli.models.client import Client
-from agentcli.models.failures import ModelFailure
+from agentcli.models.failures import ModelFailure, is_reasoning_required
 from agentcli.models.parsing import new_call_id
 from agentcli.models.prices import cost_of
 from agentcli.models.protocols import native, react
@@ -84,6 +84,8 @@ class ChatModel(BaseChatModel):
                 self.protocol = "native" if is_native else self._protocol_after("native")
             if window := self.settings["agentcli.context_window"] or facts.context_window:
                 self.profile = {**(self.profile or {}), "max_input_tokens": int(window)}
+            if facts.images is False or self.local_name is not None:
+                self.profile = {**(self.profile or {}), "image_inputs": False}
             self.is_connected = True
 
     async def _start_local_server(self) -> None:
@@ -161,11 +163,14 @@ class ChatModel(BaseChatModel):
                 named = {name for name in _NATIVE_OPTIONS if name in options and name in str(failure)} - unsent
                 if failure.kind != "transient" and asked_for_usage and "stream_options" in str(failure):
                     self.client.asks_for_usage = False
-                elif failure.kind in ("refused", "unsupported") and named:
+                elif failure.kind in ("refused", "unsupported", "schema") and named:
                     refused |= named
-                elif responses_api.is_asked_for(self.client, failure) and "responses" not in refused:
+                elif responses_api.is_asked_for(failure) and "responses" not in refused:
                     self.client.needs_responses_api = True
                     refused.add("responses")
+                elif is_reasoning_required(failure, self.settings) and "reasoning" not in refused:
+                    self.client.asks_for_no_reasoning = False
+                    refused.add("reasoning")
                 elif failure.kind == "unsupported":
                     self._move_on(protocol, failure)
                 else:

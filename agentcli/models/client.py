@@ -35,6 +35,7 @@ class ServerFacts:
     software: str = ""  # llamacpp (the embedded model too), ollama, vllm or lmstudio, where that is known
     context_window: int = 0  # tokens; 0 is unknown
     native_tools: bool | None = None  # whether its chat template takes `tools`; None is unknown
+    images: bool | None = None  # whether the model takes them
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,21 @@ async def _close_later(http: httpx2.AsyncClient) -> AsyncGenerator[None, None]:
         await http.aclose()
 
 
+class _SdkTransport(httpx2.AsyncBaseTransport):
+    def __init__(self, client: "Client") -> None:
+        self._client = client
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        endpoint = self._client.endpoint
+        if endpoint.host != "api.openai.com":  # OpenAI's SDK takes these from the environment, for any address
+            for name in ("OpenAI-Organization", "OpenAI-Project"):
+                request.headers.pop(name, None)
+        request.headers.update(endpoint.headers)
+        if endpoint.query:
+            request.url = request.url.copy_merge_params(endpoint.query)
+        return await (await self._client.in_this_loop()).http.send(request, stream=True)
+
+
 class Client:
     """Any number of tasks and event loops may share it. Each loop has its own connections."""
 
@@ -59,6 +75,7 @@ class Client:
         self.endpoint = endpoint  # `probe` fills in the model, and the embedded server's address changes
         self.facts = ServerFacts()
         self.asks_for_usage = True  # until the server refuses that
+        self.asks_for_no_reasoning = True  # the same, for `--reasoning off`
         self.needs_responses_api = False  # until the server says so
         self._network = network
         self._is_local = endpoint.provider == "local" or is_loopback(endpoint.base_url)
@@ -89,6 +106,10 @@ class Client:
             await anext(self._loops[loop].closer)
         return self._loops[loop]
 
+    def for_sdk(self) -> httpx2.AsyncClient:
+        """Gives a provider's SDK our connections, proxy, headers and query."""
+        return httpx2.AsyncClient(transport=_SdkTransport(self), timeout=self.timeout)
+
     async def aclose(self) -> None:
         """Another loop's connections are closed by that loop, once their generator is dropped."""
         state = self._loops.get(asyncio.get_running_loop())
@@ -100,6 +121,7 @@ class Client:
         """A POST with content, or else a GET."""
         http, method = (await self.in_this_loop()).http, "GET" if content is None else "POST"
         options: Json = {"content": content, "headers": self._headers(), "timeout": seconds or self.timeout}
+        url = self.endpoint.with_query(url)
         with self.failures():
             async with http.stream(method, url, **options) as response, aclosing(self._pieces(response)) as pieces:
                 return await self._read_body(response, b"", pieces)
@@ -109,7 +131,9 @@ class Client:
         http = (await self.in_this_loop()).http
         with self.failures():
             async with (
-                http.stream("POST", url, content=content, headers=self._headers()) as response,
+                http.stream(
+                    "POST", self.endpoint.with_query(url), content=content, headers=self._headers()
+                ) as response,
                 aclosing(self._pieces(response)) as pieces,
             ):
                 # The first bytes say whether it is a stream, since gateways label it wrongly both ways.
@@ -118,13 +142,14 @@ class Client:
                     return on_chunk(await self._read_body(response, start, pieces), response.num_bytes_downloaded)
                 await self._read_events(_as_events(start, pieces, response.request), on_chunk)
 
-    def _headers(self) -> dict[str, str]:
-        headers = {"User-Agent": f"agentcli/{__version__}", "Content-Type": "application/json"}
+    def _headers(self) -> httpx2.Headers:
+        headers = httpx2.Headers({"User-Agent": f"agentcli/{__version__}", "Content-Type": "application/json"})
         if self.endpoint.key:
             headers["Authorization"] = f"Bearer {self.endpoint.key}"
         if self.facts.software == "llamacpp":
             # It hangs up after a streamed reply without saying so, which breaks a request that follows at once.
             headers["Connection"] = "close"
+        headers.update(self.endpoint.headers)
         return headers
 
     async def _pieces(self, response: httpx2.Response) -> AsyncGenerator[bytes, None]:
@@ -221,20 +246,24 @@ class Client:
         owner = str((entry or next(iter(entries), {})).get("owned_by"))
         known = "llamacpp" if endpoint.provider == "local" else endpoint.provider
         parameters = entry.get("supported_parameters")  # OpenRouter
+        inputs = about.get("input_modalities") if isinstance(about := entry.get("architecture"), dict) else None
         facts = ServerFacts(
             known if known in _SOFTWARE_BY_OWNER.values() else _SOFTWARE_BY_OWNER.get(owner, ""),
             entry.get("max_model_len") or entry.get("context_length") or endpoint.preset["context_window"],
             "tools" in parameters if parameters else None,
+            "image" in inputs if inputs else None,
         )
         with suppress(ModelFailure, KeyError, TypeError):  # older servers lack these routes or fields
             if facts.software == "llamacpp":
                 props = await self.request(f"{self.root}/props", seconds=_PROBE_SECONDS)
                 facts = replace(facts, context_window=props["default_generation_settings"]["n_ctx"])
+                facts = replace(facts, images=(props.get("modalities") or {}).get("vision"))
                 facts = replace(facts, native_tools=props["chat_template_caps"]["supports_tools"])
             elif facts.software == "ollama":
                 content = json.dumps({"model": model}).encode()
                 shown = await self.request(f"{self.root}/api/show", content, _PROBE_SECONDS)
                 facts = replace(facts, native_tools="tools" in shown["capabilities"])
+                facts = replace(facts, images="vision" in shown["capabilities"])
         self.endpoint, self.facts = replace(endpoint, model=model), facts
 
 

@@ -9,15 +9,17 @@ from typing import Any, Literal
 from langchain_core.exceptions import ContextOverflowError, ModelError
 
 from agentcli.config.endpoint import GENERAL_KEY, Endpoint
+from agentcli.config.settings import Settings
 from agentcli.errors import AgentError
 from agentcli.secrets import mask
 
-Kind = Literal["transient", "key", "billing", "overflow", "unsupported", "unknown model", "refused"]
+Kind = Literal["transient", "key", "billing", "overflow", "unsupported", "unknown model", "schema", "refused"]
 
 _OVERFLOW = re.compile(
     r"range of input length should be|maximum context length|exceeded model token limit|prompt (is )?too long"
     r"|input token count.*exceeds the maximum|exceeds the (available )?context (size|window)"
-    r"|greater than the context length|context_length_exceeded|context_window_exceeded|^1261 ",
+    r"|greater than the context length|context_length_exceeded|context_window_exceeded|^1261 "
+    r"|cannot truncate prompt with n_keep|context length is only|input is too long",
     re.I | re.S,
 )
 _KEY = re.compile(
@@ -28,6 +30,9 @@ _KEY = re.compile(
 _BILLING = re.compile(
     r"insufficient[ _](balance|credits?|funds)|credit balance|arrearage|exceeded_current_quota|余额不足|欠费", re.I
 )
+_IMAGE = re.compile(r"\bimages?(\b|_)|multi-?modal|图片|图像", re.I)
+_SCHEMA = re.compile(r"\b(input_?)?schema|\.parameters\b|function_?declarations|\btools(\.|\[)\d", re.I)
+_REASONING = re.compile(r"reason|think|思考", re.I)
 _FEATURE = r"(tools?|tool[_ ](use|choice|call\w*)|functions?([_ ]call\w*)?|response_format|json_schema|grammar)"
 _NO = (
     r"((not|n't) (support|allow|accept|enabled|available|permitted|implemented)\w*|unsupported|unrecognized|disabled"
@@ -72,15 +77,26 @@ def classify(endpoint: Endpoint, status: int, body: Any, headers: Mapping[str, s
         return ModelFailure("billing", f"{said} Top up the account. {_key_source(endpoint)}")
     if status in (401, 403, 434) or _KEY.search(words):
         return ModelFailure("key", f"{said} {_key_source(endpoint)}")
+    # Local servers refuse an image with a 500. Neither of these says that the model takes no tools at all.
+    if status not in (408, 429) and status <= 500 and _IMAGE.search(message) and not _SCHEMA.search(message):
+        return ModelFailure("refused", said)
+    if status not in (408, 429) and status <= 500 and _SCHEMA.search(message):
+        return ModelFailure("schema", said)
     if status != 429 and _UNSUPPORTED.search(words):
         return ModelFailure("unsupported", said)
     if status != 429 and status < 500 and _UNKNOWN_MODEL.search(words):
         return ModelFailure("unknown model", said)
     if status in (200, 408, 409, 425, 429) or status >= 500:
-        return ModelFailure("transient", said, _retry_after(headers or {}))
-    if status in (404, 405) or status < 400:
+        return ModelFailure("transient", said, _retry_after(headers or {}, body))
+    if (status in (404, 405) or status < 400) and not endpoint.preset.get("langchain"):
         return ModelFailure("refused", f"{said} Check the base URL, {endpoint.base_url}; most end in /v1.")
     return ModelFailure("refused", said)
+
+
+def is_reasoning_required(failure: ModelFailure, settings: Settings) -> bool:
+    """Whether the model refuses to be told not to reason, because it always does or never does."""
+    is_off = settings["agentcli.reasoning"] == "off"
+    return is_off and failure.kind in ("refused", "unsupported") and bool(_REASONING.search(str(failure)))
 
 
 def _message_and_codes(body: Any) -> tuple[str, list[str]]:
@@ -100,13 +116,16 @@ def _message_and_codes(body: Any) -> tuple[str, list[str]]:
 def _key_source(endpoint: Endpoint) -> str:
     if endpoint.key:
         return f"The key came from {endpoint.key_origin}."
+    if endpoint.preset.get("langchain"):
+        return f"Check the credentials that {endpoint.provider}'s own package uses."
     return f"No key was sent. Set {GENERAL_KEY} to give this server one."
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
+def _retry_after(headers: Mapping[str, str], body: Any) -> float | None:
     from email.utils import parsedate_to_datetime
 
-    value = headers.get("retry-after", "")
+    delay = re.search(r"retryDelay\W+([\d.]+)s", str(body))  # Gemini
+    value = headers.get("retry-after") or (delay[1] if delay else "")
     with suppress(ValueError):
         return max(0.0, float(value))
     with suppress(ValueError):

@@ -26,7 +26,7 @@ CUT_OFF = "The reply hit the output limit before this call was whole, so it did 
 
 _OPEN_FINISHES = ("", "stop", "tool_calls")
 _TRANSIENT_FINISHES = ("network_error", "error", "insufficient_system_resource", "abort", "malformed_function_call")
-_FILTERED_FINISHES = ("content_filter", "sensitive", "safety", "recitation")
+_FILTERED_FINISHES = ("content_filter", "sensitive", "safety", "recitation", "refusal")
 _MOST_CALLS = 1000
 
 
@@ -237,6 +237,8 @@ def _has_message(chunk: Json) -> bool:
 
 def _usage(counts: Json) -> UsageMetadata | None:
     read, written = int(counts.get("prompt_tokens") or 0), int(counts.get("completion_tokens") or 0)
+    if read:  # Gemini counts thinking only in the total
+        written = max(written, int(counts.get("total_tokens") or 0) - read)
     usage: UsageMetadata = {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}
     if cached := (counts.get("prompt_tokens_details") or {}).get("cached_tokens"):
         usage["input_token_details"] = {"cache_read": int(cached)}

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from typing import Any
 
 from langchain_core.messages import UsageMetadata
 
@@ -10,6 +11,7 @@ from agentcli.network import is_loopback
 
 # Their weights are not public, so whatever gateway serves one is paying its maker's price.
 _HOSTED_ONLY = re.compile(r"gpt-\d|o\d(-|$)|claude-|gemini-|grok-|deepseek-(chat|reasoner)$")
+_CACHE_WRITES = ("cache_creation", "ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens")
 
 
 def cost_of(endpoint: Endpoint, counts: UsageMetadata) -> float | None:
@@ -18,14 +20,19 @@ def cost_of(endpoint: Endpoint, counts: UsageMetadata) -> float | None:
         return float(read * prices["input_price"] + written * prices["output_price"]) / 1e6
     # A provider's price holds by a gateway too.
     url = prices["base_url"] if prices["key_variables"] else endpoint.base_url
-    sellers = [url] * (not is_loopback(url)) + [None] * bool(_HOSTED_ONLY.match(endpoint.model))
+    sellers: list[dict[str, Any]] = [{"provider_api_url": url}] * bool(url and not is_loopback(url))
+    if provider := prices["langchain"]:
+        sellers.append({"provider_id": "aws" if "bedrock" in provider else provider.partition("_")[0]})
+    sellers += [{}] * bool(_HOSTED_ONLY.match(endpoint.model))
     if not sellers or not read:
         return None
     from genai_prices import Usage, calc_price
 
-    cached = min(counts.get("input_token_details", {}).get("cache_read") or 0, read)
-    usage = Usage(input_tokens=read, output_tokens=written, cache_read_tokens=cached)
+    details: dict[str, Any] = dict(counts.get("input_token_details", {}))
+    cached = min(details.get("cache_read") or 0, read)
+    stored = min(sum(details.get(name) or 0 for name in _CACHE_WRITES), read - cached)
+    usage = Usage(input_tokens=read, output_tokens=written, cache_read_tokens=cached, cache_write_tokens=stored)
     for seller in sellers:
         with suppress(LookupError):
-            return float(calc_price(usage, endpoint.model, provider_api_url=seller).total_price)
+            return float(calc_price(usage, endpoint.model, **seller).total_price)
     return None

@@ -22,13 +22,13 @@ _FINISH_REASONS = {"completed": "stop", "incomplete": "length", "failed": "error
 
 def is_needed(client: Client, body: Json) -> bool:
     model = body["model"]
-    return _is_openai(client) and bool(
-        client.needs_responses_api or _ALWAYS.match(model) or ("tools" in body and _WITH_TOOLS.match(model))
+    return client.needs_responses_api or (
+        _is_openai(client) and bool(_ALWAYS.match(model) or ("tools" in body and _WITH_TOOLS.match(model)))
     )
 
 
-def is_asked_for(client: Client, failure: ModelFailure) -> bool:
-    return _is_openai(client) and failure.kind != "transient" and "v1/responses" in str(failure)
+def is_asked_for(failure: ModelFailure) -> bool:
+    return failure.kind != "transient" and "v1/responses" in str(failure)
 
 
 def _is_openai(client: Client) -> bool:
@@ -48,9 +48,14 @@ async def stream(client: Client, body: Json, reader: ReplyReader, log: Callable[
     messages = [_message(each) for each in options.pop("messages")]
     for name in ("stream", "stream_options", "stop"):
         options.pop(name, None)
+    # The SDK refuses a keyword that it does not know.
+    unknown = {*client.endpoint.preset.get("extra_body", ()), *client.endpoint.preset.get("reasoning_off", ())}
+    unknown -= {"reasoning_effort", "max_tokens", "max_completion_tokens"}
+    if extra := {name: options.pop(name) for name in unknown & options.keys()}:
+        options["extra_body"] = extra
     fields: Json = {
         "model": options.pop("model"), "base_url": client.endpoint.base_url, "api_key": key, "use_responses_api": True,
-        "http_async_client": (await client.in_this_loop()).http, "timeout": client.timeout, "max_retries": 0,
+        "http_async_client": client.for_sdk(), "timeout": client.timeout, "max_retries": 0,
         "stream_chunk_timeout": None, "http_socket_options": (), "openai_proxy": None, "output_version": "responses/v1",
         "store": False, "include": ["reasoning.encrypted_content"],  # so the reasoning travels with the history
     }  # fmt: skip

@@ -19,7 +19,7 @@ async def retried(attempt: Callable[[], Awaitable[T]], settings: Settings) -> T:
         try:
             return await attempt()
         except ModelFailure as failure:
-            if failure.kind != "transient":
+            if not failure.is_retryable:
                 raise
             network, failures = settings.table("network"), failures + 1
             if failures > network["retries"]:

@@ -108,3 +108,13 @@ def test_openai_s_refusal_moves_a_model_to_the_responses_route_where_a_cut_call_
     events = converse("q", model="openai:new", tools=["calculator"])
     assert events.texts("answer") == ["sorry"] and not any(each["ok"] for each in events.of("observation"))
     assert "JSON" in model.requests[-1]["input"][-1]["output"]
+
+
+def test_a_gateway_s_refusal_is_followed_too_with_its_preset_s_additions(here, model):
+    os.environ["OPENAI_ORG_ID"] = "org-private"
+    here.config(f"[presets.work]\nbase_url = '{model.url}?v=1'\nheaders = {{ X-Team = 'a' }}\nextra_body = {{ b = 1 }}")
+    message = {"type": "message", "id": "msg_1", "role": "assistant", "content": []}
+    model.script(refuse(400, "Use /v1/responses instead."), response_events(message, text="ok"))
+    assert converse("q", model="work:new", reasoning_effort="low").texts("answer") == ["ok"]
+    assert (model.paths[1], model.headers[1]["X-Team"], model.requests[1]["b"]) == ("/v1/responses?v=1", "a", 1)
+    assert model.requests[1]["reasoning"]["effort"] == "low" and "org-private" not in str(model.headers[1])

@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 DONE = "data: [DONE]\n\n"
 USAGE = {"choices": []}  # its token counts are filled in from the request
+_ROUTES = r"(/chat/completions|/responses|/v1/messages|:streamGenerateContent|/converse(-stream)?)(\?|$)"
 
 
 @dataclass
@@ -108,11 +109,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path in self.server.pages or not self.path.endswith(("/chat/completions", "/responses")):
+        if self.path in self.server.pages or not re.search(_ROUTES, self.path):
             return self.do_GET()
+        self.server.paths.append(self.path)
         self.server.headers.append(self.headers)
         self.server.requests.append(request)
-        if fault := "messages" in request and history_fault(request):
+        if fault := "/chat/completions" in self.path and history_fault(request):
             self.server.faults.append(fault)
         reply = refuse(400, fault) if fault else self.server.respond(request)
         return self._plain(reply) if isinstance(reply, Plain) else self._stream(reply)
@@ -151,7 +153,7 @@ class ScriptedModel(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.pages = {"/v1/models": {"data": [{"id": "scripted"}]}}
-        self.replies, self.requests, self.headers, self.faults = [], [], [], []
+        self.replies, self.requests, self.headers, self.paths, self.faults = [], [], [], [], []
 
     def script(self, *replies):
         """Each reply may be a function of the request."""

@@ -25,7 +25,7 @@ class Provider:
         )
         headers = {"Authorization": f"Bearer {self._endpoint.key}"} if self._endpoint.key else {}
         timeout = httpx2.Timeout(self._network["silence_seconds"], connect=self._network["connect_seconds"])
-        self._client = http_client(self._endpoint.base_url, headers=headers, timeout=timeout)
+        self._client = http_client(self._endpoint.base_url, headers=headers | self._endpoint.headers, timeout=timeout)
 
     def __call__(self, texts: list[str]) -> Floats:
         response = self._post({"model": self._endpoint.model, "input": texts, "encoding_format": "float"})
@@ -42,7 +42,9 @@ class Provider:
         for tried in range(self._network["retries"] + 1):
             wait = self._network["backoff_seconds"] * 2**tried
             try:
-                response = self._client.post(f"{self._endpoint.base_url}/embeddings", json=body)
+                response = self._client.post(
+                    self._endpoint.with_query(f"{self._endpoint.base_url}/embeddings"), json=body
+                )
             except httpx2.HTTPError as error:
                 cause = str(error) or type(error).__name__
             else:

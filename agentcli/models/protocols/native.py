@@ -12,8 +12,8 @@ from agentcli.messages import reasoning_of, text_of
 from agentcli.models import wire
 from agentcli.models.channel import Channel
 from agentcli.models.names import alias
+from agentcli.models.portable_schema import portable_of
 from agentcli.models.protocols import text_calls
-from agentcli.tools import parameters_of
 
 # An encoded message; the id of the call that it answers, if any; and messages that follow the step's results, by key.
 _Encoded = tuple[bytes, str | None, dict[str, bytes]]
@@ -45,7 +45,7 @@ async def reply(
 
 
 def describe(tool: BaseTool) -> Json:
-    function = {"name": alias(tool.name), "description": tool.description, "parameters": parameters_of(tool)}
+    function = {"name": alias(tool.name), "description": tool.description, "parameters": portable_of(tool)}
     return {"type": "function", "function": function}
 
 
@@ -106,5 +106,6 @@ def _assistant(message: AIMessage, endpoint: Endpoint) -> Json:
             for call_id, name, args in calls
         ]
         if endpoint.preset["wants_reasoning"]:
-            sent.setdefault("reasoning_content", reasoning_of(message) or " ")  # an empty one counts as missing
+            # An empty one counts as missing.
+            sent.setdefault("reasoning_content", (is_own and reasoning_of(message)) or " ")
     return sent
