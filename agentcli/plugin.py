@@ -20,11 +20,12 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Chart", "Checklist", "Code", "Context", "Diff", "Display", "Excerpt", "Findings", "Refused", "Result", "Table",
-    "ToolError", "agent", "decode", "encode_like", "end_tree", "http_client", "is_binary_document",
-    "read_document", "supervised", "tables", "tool",
+    "ToolError", "agent", "decode", "encode_like", "end_tree", "http_client", "image_type",
+    "is_binary_document", "read_document", "supervised", "tables", "tool",
 ]  # fmt: skip
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_IMAGES = {rb"\x89PNG\r\n": "png", rb"\xff\xd8\xff": "jpeg", rb"GIF8[79]a": "gif", rb"(?s)RIFF....WEBP": "webp"}
 
 
 class ToolError(Exception):
@@ -261,6 +262,11 @@ def decode(data: bytes, warn: Callable[[str], object] | None = None) -> str:
     if warn and decoded.warning:
         warn(decoded.warning)
     return decoded.text
+
+
+def image_type(data: bytes) -> str | None:
+    """The MIME type, if this is an image in one of the formats that models take."""
+    return next((f"image/{kind}" for start, kind in _IMAGES.items() if re.match(start, data)), None)
 
 
 def is_binary_document(data: bytes, name: str = "") -> bool:

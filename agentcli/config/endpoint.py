@@ -74,7 +74,8 @@ def resolve(settings: Settings, name: str | None = None) -> Endpoint:
     if name and (current := resolve(settings)).provider != "local":
         return resolve(settings, f"{current.provider}:{name}")
     if provider := _provider_with_key(settings, keeps_local=not wanted):
-        if wanted and (near := suggestion(wanted, presets)).startswith(" Did") and wanted.isalpha():
+        is_word = wanted.isalpha() and not presets[provider].get("model_variables")  # a deployment may have any name
+        if is_word and (near := suggestion(wanted, presets)).startswith(" Did"):
             raise UsageError(f"There is no preset '{wanted}'.{near}")
         return resolve(settings, f"{provider}:{wanted}")
     if wanted:

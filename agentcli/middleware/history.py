@@ -75,7 +75,7 @@ def repaired(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
         elif not is_reply(message):
             # Without this, a model takes up the abandoned question again along with the new one.
             if starts_turn(message) and not is_answered:
-                whole.append(AIMessage(_NO_ANSWER))
+                whole.append(AIMessage(_NO_ANSWER, id=None))  # which marks it as never stored
             whole.append(message)
             is_answered = is_summary(message) or (is_answered and not is_question(message))
         elif message.tool_calls or text_of(message).strip():

@@ -37,7 +37,9 @@ class Refusals(Middleware):
         known = turn.kept((self, identity), lambda: _left_out_before(request.messages, identity))
         key = (self, identity, tuple(known.values()))  # once more is left out, each message is looked at again
         shown = turn.kept(key, lambda: Incremental(functools.partial(_shown, model, known)))
-        request = request.override(messages=shown(request.messages))
+        last, request = request.messages[-1], request.override(messages=shown(request.messages))
+        if last.id not in known and images_of(last) and not images_of(request.messages[-1]):
+            turn.emit(Notice("This model takes no images, so it was only told that there was one.", warning=True))
         if self._refused:
             request = request.override(tools=[each for each in request.tools if not self._is_refused(identity, each)])
         while True:
@@ -49,7 +51,7 @@ class Refusals(Middleware):
                     turn.emit(Notice(f"Going on without the tool {', '.join(t.name for t in tools)}. {failure}", True))
                     request = request.override(tools=[t for t in request.tools if not self._is_refused(identity, t)])
                     continue
-                if failure.kind not in ("refused", "schema"):
+                if not _may_be_about_content(failure):
                     raise
                 first = failure
                 break
@@ -57,7 +59,7 @@ class Refusals(Middleware):
             try:
                 response = await handler(request.override(messages=[_shown(model, more, m) for m in request.messages]))
             except ModelFailure as failure:
-                if failure.kind not in ("refused", "schema"):
+                if not _may_be_about_content(failure):
                     raise
                 continue
             known |= more
@@ -75,6 +77,10 @@ def as_shown(model: Any, messages: Sequence[AnyMessage]) -> list[AnyMessage]:
     """Without what this model is known to refuse."""
     known = _left_out_before(messages, _identity(model))
     return [_shown(model, known, message) for message in messages]
+
+
+def _may_be_about_content(failure: ModelFailure) -> bool:
+    return failure.kind in ("refused", "schema") or "(HTTP 403)" in str(failure)  # as some gateways' moderation says
 
 
 def _identity(model: Any) -> str:

@@ -78,10 +78,11 @@ def classify(endpoint: Endpoint, status: int, body: Any, headers: Mapping[str, s
     if status in (401, 403, 434) or _KEY.search(words):
         return ModelFailure("key", f"{said} {_key_source(endpoint)}")
     # Local servers refuse an image with a 500. Neither of these says that the model takes no tools at all.
-    if status not in (408, 429) and status <= 500 and _IMAGE.search(message) and not _SCHEMA.search(message):
-        return ModelFailure("refused", said)
-    if status not in (408, 429) and status <= 500 and _SCHEMA.search(message):
-        return ModelFailure("schema", said)
+    if status not in (408, 429) and status <= 500:
+        if _SCHEMA.search(message) and not re.search("response_format|grammar", message):
+            return ModelFailure("schema", said)
+        if _IMAGE.search(message) and not _UNKNOWN_MODEL.search(words):
+            return ModelFailure("refused", said)
     if status != 429 and _UNSUPPORTED.search(words):
         return ModelFailure("unsupported", said)
     if status != 429 and status < 500 and _UNKNOWN_MODEL.search(words):

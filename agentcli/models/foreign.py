@@ -7,6 +7,7 @@ import asyncio
 import hashlib
 import json
 import re
+import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
@@ -103,19 +104,31 @@ class ForeignModel(BaseChatModel):
         async def on_token(token: str, chunk: ChatGenerationChunk) -> None:
             await asyncio.to_thread(run_manager.on_llm_new_token, token, chunk=chunk)
 
-        return run_sync(self._result(messages, stop, kwargs, run_manager and on_token))
+        return run_sync(self._result(messages, stop, kwargs, run_manager, on_token))
 
     async def _agenerate(
         self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
     ) -> ChatResult:
-        return await self._result(messages, stop, kwargs, run_manager and run_manager.on_llm_new_token)
+        return await self._result(messages, stop, kwargs, run_manager, run_manager and run_manager.on_llm_new_token)
 
-    async def _result(self, messages: list[BaseMessage], stop: Any, kwargs: Json, on_token: Any) -> ChatResult:
+    async def _result(
+        self, messages: list[BaseMessage], stop: Any, kwargs: Json, run_manager: Any, on_token: Any
+    ) -> ChatResult:
+        # A provider's own id may repeat, and one message would then replace another.
+        reply_id = f"lc_run--{run_manager.run_id if run_manager else secrets.token_hex(16)}"
+
+        async def report(chunk: AIMessageChunk) -> None:
+            if run_manager:
+                await on_token(
+                    chunk.content, chunk=ChatGenerationChunk(message=chunk.model_copy(update={"id": reply_id}))
+                )
+
         tools, tried = kwargs.pop("tools", None) or [], set[str]()
         while True:
             try:
-                streamed = await self._stream_once(messages, tools, stop, kwargs, on_token)
-                return ChatResult(generations=[ChatGeneration(message=self._completed(streamed, tools))])
+                reply = self._completed(await self._stream_once(messages, tools, stop, kwargs, report), tools)
+                reply.id = reply_id
+                return ChatResult(generations=[ChatGeneration(message=reply)])
             except ModelFailure as failure:
                 faults = {
                     "chat route": responses_api.is_asked_for(failure) and hasattr(self.inner, "use_responses_api"),
@@ -140,7 +153,7 @@ class ForeignModel(BaseChatModel):
         tools: list[Any],
         stop: list[str] | None,
         kwargs: Json,
-        on_token: Callable[..., Awaitable[None]] | None,
+        report: Callable[[AIMessageChunk], Awaitable[None]],
     ) -> AIMessage:
         sent, chunks, size, error_text = list(self._history(messages)), list[Any](), 0, ""
         if self.settings["agentcli.reasoning"] == "off" and "reasoning off" not in self.refused:
@@ -159,8 +172,8 @@ class ForeignModel(BaseChatModel):
                     size += sum(len(call["args"] or "") for call in getattr(chunk, "tool_call_chunks", ()))
                     if size > self.settings["network.reply_characters"]:
                         raise self.client.too_long()
-                    if on_token and isinstance(chunk, AIMessageChunk):
-                        await on_token(chunk.content, chunk=ChatGenerationChunk(message=chunk))
+                    if isinstance(chunk, AIMessageChunk):
+                        await report(chunk)
         except Exception as error:
             if isinstance(error, AgentError) or not (failure := self._failure(error)):
                 raise
@@ -239,7 +252,6 @@ class ForeignModel(BaseChatModel):
                 "invalid_tool_calls": read.invalid_tool_calls,
                 "additional_kwargs": kwargs,
                 "response_metadata": about,
-                "id": None,  # a provider's may repeat, and one message would then replace another
             }
         )
         return reply  # type: ignore[no-any-return]

@@ -25,7 +25,7 @@ def create(client: Client, settings: Settings) -> BaseChatModel:
     # Each class gets those that it has.
     wanted: Json = {
         # With no key, a package would send the one in the environment, to an address that it does not belong to.
-        "api_key": endpoint.key or ("none" if endpoint.base_url and preset["key_variables"] else None),
+        "api_key": endpoint.key or ("none" if endpoint.base_url and "aws_access_key_id" not in fields else None),
         "base_url": endpoint.base_url or None,
         "endpoint_url": None if "base_url" in fields else endpoint.base_url or None,
         "default_headers": endpoint.headers or None,

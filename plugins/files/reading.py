@@ -1,17 +1,25 @@
 """Reads a file a page at a time."""
 
-from agentcli.plugin import Context, Result, ToolError, is_binary_document, tool
+import base64
+
+from agentcli.plugin import Context, Result, ToolError, image_type, is_binary_document, tool
 
 from .content import document_text, lines_of, load, note_seen, text_to_show, with_plain_ends
+
+_LARGEST_IMAGE = 10_000_000  # bytes
+Blocks = list[dict[str, str]]
 
 
 @tool(changes=False, reads=("path",))
 def read_file(
     ctx: Context, path: str, line: int = 1, count: int = 0, column: int = 1, numbers: bool = False
-) -> Result | str:
-    """Read a text, PDF or Office file in pages, or `count` lines of it from `line`. `numbers` adds line numbers."""
+) -> Result | str | Blocks:
+    """Read a text, image, PDF or Office file in pages, or `count` lines of it from `line`. `numbers` adds line numbers."""
     file = ctx.path(path)
     data = load(file, ctx)
+    if ctx.for_model and (kind := image_type(data)):
+        note_seen(file, data, ctx)
+        return _image(path, kind, data)
     warnings: list[str] = []
     is_document = is_binary_document(data, file.name)
     text = document_text(file, data, ctx, warnings) if is_document else text_to_show(file, data, warnings.append)
@@ -24,6 +32,13 @@ def read_file(
         return Result("\n".join([page, *(f"[{each}]" for each in warnings)]), summary=_summary(text, page, warnings))
     ctx.write(" ".join(warnings))
     return page
+
+
+def _image(path: str, kind: str, data: bytes) -> Blocks:
+    if len(data) > _LARGEST_IMAGE:
+        raise ToolError(f"{path} is an image of over {_LARGEST_IMAGE // 10**6} MB. Scale it down first.")
+    image = {"type": "image", "base64": base64.b64encode(data).decode(), "mime_type": kind}
+    return [{"type": "text", "text": f"{path}: {kind}, {len(data):,} bytes"}, image]
 
 
 def _summary(text: str, page: str, warnings: list[str]) -> str:

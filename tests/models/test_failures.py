@@ -77,6 +77,8 @@ def test_key_and_billing_errors_are_not_retried_and_name_the_key_s_source(here, 
         "The input token count (9) exceeds the maximum number of tokens allowed (8)",
         "the request exceeds the available context size",
         "The number of tokens to keep is greater than the context length",
+        "Cannot truncate prompt with n_keep (9) >= n_ctx (8)",
+        "You passed 9 input tokens. However, the model's context length is only 8 tokens",
     ],
 )
 def test_each_provider_s_overflow_is_recognised(message):

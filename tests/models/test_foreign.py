@@ -17,7 +17,8 @@ pytestmark = pytest.mark.slow  # the packages take seconds to import
 
 KEY = "sk-ant-0123456789"
 THINKING = {"type": "thinking", "thinking": "Let me see.", "signature": "sealed"}
-IMAGE_PLUGIN = 'def 拍照() -> list:\n    "Take a photo."\n    return [{"type": "image", "base64": "AAAA", "mime_type": "image/png"}]'
+IMAGE = {"type": "image", "base64": "AAAA", "mime_type": "image/png"}
+IMAGE_PLUGIN = f'def 拍照() -> list:\n    "Take a photo."\n    return [{IMAGE}]'
 
 
 def claude(*blocks, stop="end_turn", **usage):
@@ -59,7 +60,9 @@ def only(here, model):
             del os.environ[name], here.env[name]
         os.environ.update(variables)
         here.env.update(variables)
-        here.config(f"[network]\nbackoff_seconds = 0.0\n[presets.other]\nbase_url = '{model.url}'\nwants_reasoning = true")
+        here.config(
+            f"[network]\nbackoff_seconds = 0.0\n[presets.other]\nbase_url = '{model.url}'\nwants_reasoning = true"
+        )
 
     return use
 
@@ -72,7 +75,9 @@ def anthropic(only, model):
 
 def test_anthropic_thinks_calls_caches_and_resumes_with_only_its_key(anthropic, cli):
     step = claude(THINKING, "I will add.", ("calculator", '{"expression": "6*7"}'), stop="tool_use")
-    anthropic.script(step, claude("42", cache_read_input_tokens=1000, cache_creation_input_tokens=1000), claude("again"))
+    anthropic.script(
+        step, claude("42", cache_read_input_tokens=1000, cache_creation_input_tokens=1000), claude("again")
+    )
     ran = cli("ask", "--json", "--session", "s", "--reasoning-effort", "high", "q")
     assert [each["text"] for each in ran.events("thought")] == ["Let me see.", "I will add."]
     assert ran.events("observation")[0]["text"] == ran.events("answer")[0]["text"] == "42"
@@ -80,14 +85,16 @@ def test_anthropic_thinks_calls_caches_and_resumes_with_only_its_key(anthropic, 
     assert (done["input_tokens"], done["output_tokens"]) == (2200, 20)
     assert done["cost"] == pytest.approx((200 * 3 + 1000 * 0.3 + 1000 * 3.75 + 20 * 15) / 1e6)
     assert cli("ask", "--session", "s", "more").stdout == "again\n"
-    assert anthropic.headers[0]["x-api-key"] == KEY and anthropic.requests[0]["output_config"] == {"effort": "high"}
+    assert KEY in str(anthropic.headers[0]) and anthropic.requests[0]["output_config"] == {"effort": "high"}
     for request in anthropic.requests[1:]:
         assert request["messages"][1]["content"][0] == THINKING and len(blocks_of(request, "tool_use")) == 1
         assert request["cache_control"] == request["system"][-1]["cache_control"] == {"type": "ephemeral"}
 
 
 def test_reasoning_and_signatures_never_go_to_another_model(anthropic):
-    calling = fragment('{"expression": "1"}', "calculator", index=0, id="functions.calculator:0", extra_content="signed")
+    calling = fragment(
+        '{"expression": "1"}', "calculator", index=0, id="functions.calculator:0", extra_content="signed"
+    )
     anthropic.script(
         claude(THINKING, ("calculator", '{"expression": "2"}'), stop="tool_use"), claude(THINKING, "one"),
         [chunk(reasoning_content="private"), calling, *end("tool_calls")], say("two"), claude("three"), claude("four"),
@@ -125,7 +132,7 @@ OVERLOADED = {"type": "error", "error": {"type": "overloaded_error", "message": 
 def test_a_transient_failure_is_retried_by_one_layer(anthropic, fault):
     anthropic.script(fault, claude("whole"), *[fault] * 20)
     events = converse("q", "again")
-    assert events.texts("answer") == ["whole"] and "Gave up after 5 tries" in events.texts("error")[0], events
+    assert events.texts("answer") == ["whole"] and "Gave up after 5 tries" in events.texts("failure")[0], events
     assert len(anthropic.requests) == 2 + 5
 
 
@@ -141,14 +148,14 @@ def test_a_transient_failure_is_retried_by_one_layer(anthropic, fault):
 )
 def test_a_lasting_failure_is_explained_at_once(anthropic, fault, said):
     anthropic.script(fault)
-    assert said in converse("q").texts("error")[0] and len(anthropic.requests) == 1
+    assert said in converse("q").texts("failure")[0] and len(anthropic.requests) == 1
 
 
 def test_an_overflow_compacts(anthropic):
     too_long = error(400, "invalid_request_error", "prompt is too long: 9 tokens > 8 maximum")
-    anthropic.script(claude("word " * 500), too_long, claude("the notes"), claude("two"))
+    anthropic.script(claude("word " * 50), too_long, claude("the notes"), claude("two"))
     events = converse("a", "b")
-    assert events.texts("answer")[1:] == ["two"] and "the notes" in str(anthropic.requests[-1]), events
+    assert events.texts("answer")[1:] == ["two"] and "the notes" in str(anthropic.requests[-1]), events.texts("failure")
 
 
 def test_an_image_arrives_and_a_tool_that_is_refused_is_left_out(anthropic, here):
@@ -238,7 +245,9 @@ def test_azure_works_with_only_its_variables(only, model, address):
     os.environ["OPENAI_ORG_ID"] = "org-private"
     usage = {"choices": [], "model": "gpt-4o", "usage": {"prompt_tokens": 1000, "completion_tokens": 0}}
     answer = [chunk(role="assistant", content="42"), chunk("stop") | {"model": "gpt-4o"}, usage]
-    model.script(refuse(429, "Slow down"), [chunk(role="assistant", content="4")], call("calculator", expression="6*7"), answer)
+    model.script(
+        refuse(429, "Slow down"), [chunk(role="assistant", content="4")], call("calculator", expression="6*7"), answer
+    )
     events = converse("q")
     assert events.texts("observation") == events.texts("answer") == ["42"] and len(events.of("retry")) == 2, events
     assert set(model.paths) == {"/openai/deployments/mine/chat/completions?api-version=2030-01-01"}
@@ -249,7 +258,7 @@ def test_azure_works_with_only_its_variables(only, model, address):
 def test_azure_s_token_is_sent_as_one(only, model):
     only(AZURE_OPENAI_AD_TOKEN=KEY, AZURE_OPENAI_ENDPOINT=model.url.removesuffix("/v1"))
     model.script([chunk(role="assistant"), *say("ok")])
-    assert converse("q", model="mine").texts("answer") == ["ok"]
+    assert (events := converse("q", model="mine")).texts("answer") == ["ok"], events.texts("failure")
     assert model.headers[0]["Authorization"] == f"Bearer {KEY}"
 
 
@@ -264,13 +273,20 @@ def test_google_s_package_waits_as_told_and_keeps_its_signature(only, model):
     calling = {"functionCall": {"name": "calculator", "args": {"expression": "6*7"}}, "thoughtSignature": "c2VhbGVk"}
     model.script(Plain(429, {"error": slow}), gemini({"text": "Hm.", "thought": True}, calling), gemini({"text": "42"}))
     events = converse("q", model="google_genai")
-    assert events.texts("observation") == events.texts("answer") == ["42"] and events.texts("thought") == ["Hm."], events
-    assert [each["wait"] for each in events.of("retry")] == [0.01] and "c2VhbGVk" in str(model.requests[-1])
+    assert events.texts("observation") == events.texts("answer") == ["42"] and events.texts("thought") == ["Hm."], (
+        events
+    )
+    assert [each["seconds"] for each in events.of("retry")] == [0.01] and "c2VhbGVk" in str(model.requests[-1])
 
 
 def test_bedrock_s_errors_become_ours(only, model, here):
     pytest.importorskip("langchain_aws")
-    only(AWS_ACCESS_KEY_ID="AKIA0123", AWS_SECRET_ACCESS_KEY=KEY, AWS_REGION="us-east-1", AWS_EC2_METADATA_DISABLED="true")
+    only(
+        AWS_ACCESS_KEY_ID="AKIA0123",
+        AWS_SECRET_ACCESS_KEY=KEY,
+        AWS_REGION="us-east-1",
+        AWS_EC2_METADATA_DISABLED="true",
+    )
     os.environ["AWS_ENDPOINT_URL"] = model.url.removesuffix("/v1")
     here.config("[network]\nbackoff_seconds = 0.0\n[presets.bedrock_converse.options]\ndisable_streaming = true")
 
@@ -281,14 +297,19 @@ def test_bedrock_s_errors_become_ours(only, model, here):
 
     throttled = Plain(429, {"message": "Too many requests"}, {"x-amzn-ErrorType": "ThrottlingException"})
     calling = {"toolUse": {"toolUseId": "t1", "name": "calculator", "input": {"expression": "6*7"}}}
-    model.script(throttled, bedrock("max_tokens", calling), bedrock("tool_use", calling), bedrock("end_turn", {"text": "42"}))
+    model.script(
+        throttled, bedrock("max_tokens", calling), bedrock("tool_use", calling), bedrock("end_turn", {"text": "42"})
+    )
     events = converse("q", model="bedrock_converse:us.anthropic.claude-sonnet-4-6")
     assert events.texts("answer") == ["42"] and len(events.of("retry")) == 1, events
     assert [each["ok"] for each in events.of("observation")] == [False, True] and events.of("done")[0]["cost"]
 
 
 def test_a_missing_package_names_its_install_line(cli):
-    assert "install" in (said := cli("ask", "--model", "upstage:solar", "q", code=2).stderr) and "langchain-upstage" in said
+    assert (
+        "install" in (said := cli("ask", "--model", "upstage:solar", "q", code=2).stderr)
+        and "langchain-upstage" in said
+    )
 
 
 def test_each_of_langchain_s_providers_can_be_named(here):

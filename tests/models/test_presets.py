@@ -86,7 +86,9 @@ def test_headers_body_effort_and_query_are_sent_and_keys_among_them_are_not_show
 def test_a_model_that_refuses_to_stop_reasoning_is_asked_plainly(here, model):
     here.config(f"[presets.work]\nbase_url = '{model.url}'\nreasoning_off = {{ thinking = false }}")
     model.respond = lambda request: refuse(400, "该模型始终思考", "1210") if "thinking" in request else say("ok")
-    assert converse("a", "b", model="work", reasoning="off").texts("answer") == ["ok", "ok"] and len(model.requests) == 3
+    assert (
+        converse("a", "b", model="work", reasoning="off").texts("answer") == ["ok", "ok"] and len(model.requests) == 3
+    )
 
 
 def test_gemini_s_wait_and_thinking_tokens_count(here, model):
@@ -94,4 +96,4 @@ def test_gemini_s_wait_and_thinking_tokens_count(here, model):
     usage = {"choices": [], "usage": {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 115}}
     model.script(slow, [chunk("stop", content="ok"), usage, DONE])
     events = converse("q")
-    assert (events.of("retry")[0]["wait"], events.of("done")[0]["output_tokens"]) == (0.01, 105)
+    assert (events.of("retry")[0]["seconds"], events.of("done")[0]["output_tokens"]) == (0.01, 105)

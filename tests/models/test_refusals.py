@@ -57,7 +57,8 @@ def test_a_model_known_to_take_no_images_is_never_sent_one(here, model):
     (here.folder / "a.png").write_bytes(PNG)
     model.pages["/v1/models"] = {"data": [{"id": "scripted", "architecture": {"input_modalities": ["text"]}}]}
     model.respond = reader("nothing", None)
-    assert "There was an image" in converse("a.png").texts("answer")[0] and SENT not in str(model.requests)
+    assert "There was an image" in (events := converse("a.png")).texts("answer")[0] and SENT not in str(model.requests)
+    assert "takes no images" in events.texts("notice")[0]
 
 
 def test_one_bad_image_does_not_hide_the_others(here, model):
@@ -78,10 +79,11 @@ def test_a_refused_result_stays_out_for_that_model_alone_also_after_a_resume(cli
     assert "forbidden" in cli("ask", "--session", "s", "next", env={"AGENTCLI_MODEL": "another"}).stdout
 
 
-def test_a_refused_question_fails_alone(here, model):
-    model.respond = reader("forbidden", refuse(400, "Content Exists Risk"))
+@pytest.mark.parametrize("status", [400, 403, 451])
+def test_a_refused_question_fails_alone(here, model, status):
+    model.respond = reader("forbidden", refuse(status, "Your input was flagged"))
     events = converse("forbidden", "next", "more")
-    assert len(events.of("error")) == 1 and len(events.of("answer")) == 2 and len(model.requests) == 4
+    assert len(events.of("failure")) == 1 and len(events.of("answer")) == 2 and len(model.requests) == 4
 
 
 @pytest.mark.parametrize(
@@ -102,7 +104,22 @@ def test_a_tool_whose_schema_is_refused_is_left_out_and_named(here, model, messa
 
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}
 NODE = {"type": "object", "properties": {"a": {"$ref": "#/definitions/n"}, "b": TEXT}}
-VALUES = [None, 1, "x", "long", [], [1], [1, "x"], [1, 2], [1, "x", 2], {}, {"b": 1}, {"b": "x"}, {"a": {"b": 1}}, {"c": 1}]
+VALUES = [
+    None,
+    1,
+    "x",
+    "long",
+    [],
+    [1],
+    [1, "x"],
+    [1, 2],
+    [1, "x", 2],
+    {},
+    {"b": 1},
+    {"b": "x"},
+    {"a": {"b": 1}},
+    {"c": 1},
+]
 
 
 @pytest.mark.parametrize(
