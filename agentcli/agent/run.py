@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, cast
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
 from langchain_core.runnables import RunnableConfig
 from langgraph.channels import LastValue
@@ -27,7 +26,6 @@ from agentcli.middleware.limits import Usage
 from agentcli.middleware.masking import masked
 from agentcli.middleware.outside_calls import OUTSIDE_CALLS, RUNNING
 from agentcli.middleware.turn import Turn
-from agentcli.models.chat import ChatModel
 from agentcli.sessions import replay
 from agentcli.sessions.checkpointer import Checkpointer, ConversationStore
 from agentcli.sessions.format import dump

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from langchain.agents.middleware import ExtendedModelResponse, ModelRequest
 from langchain_core.language_models import BaseChatModel
@@ -12,7 +12,6 @@ from langchain_core.messages import (
     HumanMessage,
     RemoveMessage,
     SystemMessage,
-    convert_to_messages,
 )
 from langgraph.types import Command
 
@@ -43,8 +42,6 @@ _COMPACT_AT = 0.8  # of the window
 
 class Compaction(Middleware):
     async def awrap_model_call(self, request: ModelRequest[Any], handler: ModelHandler) -> Any:
-        if not all(issubclass(kind, BaseMessage) for kind in set(map(type, request.messages))):  # a hook gave dicts
-            request = request.override(messages=cast(list[AnyMessage], convert_to_messages(request.messages)))
         turn, model, messages, overflows = TURN.get(), request.model, request.messages, 0
         if turn.only_compacts:
             raise Compacted(_update(request, await compacted(turn, model, messages, keep_recent=False)))

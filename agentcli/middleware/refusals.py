@@ -6,10 +6,10 @@ Only the model's copy changes. What had to be left out is noted on the reply, so
 import functools
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 from langchain.agents.middleware import ModelRequest
-from langchain_core.messages import AnyMessage
+from langchain_core.messages import AnyMessage, BaseMessage, convert_to_messages
 from langchain_core.tools import BaseTool
 
 from agentcli.events import Json, Notice
@@ -32,13 +32,15 @@ class Refusals(Middleware):
         self._refused: dict[tuple[str, str], Json] = {}  # by model and tool, the schema, since a plugin may mend it
 
     async def awrap_model_call(self, request: ModelRequest[Any], handler: ModelHandler) -> Any:
-        turn, model = TURN.get(), request.model
-        identity = _identity(model)
+        if not all(issubclass(kind, BaseMessage) for kind in set(map(type, request.messages))):  # a hook gave dicts
+            request = request.override(messages=cast(list[AnyMessage], convert_to_messages(request.messages)))
+        turn, model = TURN.get(), cast(Any, request.model)  # one of our two classes, by now
+        identity: str = model.endpoint.identity
         known = turn.kept((self, identity), lambda: _left_out_before(request.messages, identity))
         key = (self, identity, tuple(known.values()))  # once more is left out, each message is looked at again
         shown = turn.kept(key, lambda: Incremental(functools.partial(_shown, model, known)))
-        last, request = request.messages[-1], request.override(messages=shown(request.messages))
-        if last.id not in known and images_of(last) and not images_of(request.messages[-1]):
+        last, request = request.messages[-1:], request.override(messages=shown(request.messages))
+        if last and last[0].id not in known and images_of(last[0]) and not images_of(request.messages[-1]):
             turn.emit(Notice("This model takes no images, so it was only told that there was one.", warning=True))
         if self._refused:
             request = request.override(tools=[each for each in request.tools if not self._is_refused(identity, each)])
@@ -73,18 +75,8 @@ class Refusals(Middleware):
         return isinstance(tool, BaseTool) and self._refused.get((identity, tool.name)) == parameters_of(tool)
 
 
-def as_shown(model: Any, messages: Sequence[AnyMessage]) -> list[AnyMessage]:
-    """Without what this model is known to refuse."""
-    known = _left_out_before(messages, _identity(model))
-    return [_shown(model, known, message) for message in messages]
-
-
 def _may_be_about_content(failure: ModelFailure) -> bool:
     return failure.kind in ("refused", "schema") or "(HTTP 403)" in str(failure)  # as some gateways' moderation says
-
-
-def _identity(model: Any) -> str:
-    return str(model.endpoint.identity)
 
 
 def _left_out_before(messages: Sequence[AnyMessage], identity: str) -> LeftOut:

@@ -11,11 +11,12 @@ import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from langchain_core import exceptions
 from langchain_core.language_models import BaseChatModel, LangSmithParams, LanguageModelInput
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.messages.tool import invalid_tool_call
 from langchain_core.messages.utils import message_chunk_to_message
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
@@ -76,8 +77,8 @@ def foreign_model(source: Endpoint | BaseChatModel, settings: Settings) -> "Fore
 
 
 class ForeignModel(BaseChatModel):
-    original: BaseChatModel = Field(exclude=True, repr=False)  # what users' middleware sees
-    inner: BaseChatModel = Field(exclude=True, repr=False)  # what is called
+    original: Any = Field(exclude=True, repr=False)  # what users' middleware sees
+    inner: Any = Field(exclude=True, repr=False)  # what is called. Either may be a model with arguments bound to it
     client: Client = Field(exclude=True, repr=False)
     settings: Any = Field(exclude=True, repr=False)
     is_given: bool = False  # the user made it, so it may be the user's own code
@@ -186,7 +187,7 @@ class ForeignModel(BaseChatModel):
         reply: AIMessage = chunks[0] + chunks[1:] if len(chunks) > 1 else chunks[0]
         return reply
 
-    def _bound(self, tools: list[Any], kwargs: Json) -> Runnable[LanguageModelInput, AIMessage]:
+    def _bound(self, tools: list[Any], kwargs: Json) -> Any:
         if not tools:
             return self.inner.bind(**{name: value for name, value in kwargs.items() if name != "tool_choice"})
         if any(isinstance(tool, BaseTool) and tool.name == kwargs.get("tool_choice") for tool in tools):
@@ -233,7 +234,7 @@ class ForeignModel(BaseChatModel):
         read, names = reader.message(), {alias(tool.name): tool.name for tool in tools if isinstance(tool, BaseTool)}
         if reader.finish_reason == "length" and raw is whole and read.tool_calls:  # the provider has completed it
             last = read.tool_calls.pop()
-            read.invalid_tool_calls.append({**last, "args": "", "error": CUT_OFF, "type": "invalid_tool_call"})
+            read.invalid_tool_calls.append(invalid_tool_call(name=last["name"], id=last["id"], error=CUT_OFF))
         calls: list[Any] = [*read.tool_calls, *read.invalid_tool_calls]
         for call in calls:
             call["name"] = names.get(call["name"], call["name"])
@@ -291,14 +292,14 @@ class ForeignModel(BaseChatModel):
 
     @property
     def _llm_type(self) -> str:
-        return self.inner._llm_type
+        return str(self.inner._llm_type)
 
     @property
     def _identifying_params(self) -> Json:
         return dict(self.inner._identifying_params)
 
     def _get_ls_params(self, stop: list[str] | None = None, **kwargs: Any) -> LangSmithParams:
-        return self.inner._get_ls_params(stop)
+        return cast(LangSmithParams, self.inner._get_ls_params(stop))
 
 
 @asynccontextmanager
@@ -349,8 +350,8 @@ def _http_facts(error: Any) -> tuple[int, Any, Any, int] | None:
     if isinstance(response, dict) and "Error" in response:  # botocore, whose errors in a stream have no status
         about, said = response.get("ResponseMetadata", {}), response["Error"]
         status = about.get("HTTPStatusCode") or (400 if "validation" in str(said.get("Code")).lower() else 200)
-        body = {"code": said.get("Code"), "message": said.get("Message")}
-        return status, body, about.get("HTTPHeaders"), about.get("RetryAttempts", 0) + 1
+        details = {"code": said.get("Code"), "message": said.get("Message")}
+        return status, details, about.get("HTTPHeaders"), about.get("RetryAttempts", 0) + 1
     places = ((error, "status_code"), (error, "code"), (response, "status_code"))
     status = next((each for where, name in places if isinstance(each := getattr(where, name, None), int)), 0)
     body = getattr(error, "body", None) or getattr(error, "details", None)

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import logging
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -14,6 +15,7 @@ from agentcli.models.client import Client
 from agentcli.plugin import http_client
 
 _AZURE_VERSION = "2025-04-01-preview"
+_QUIET = logging.NullHandler()  # with no handler, logging prints a package's traceback for each failed request
 
 
 def create(client: Client, settings: Settings) -> BaseChatModel:
@@ -53,8 +55,11 @@ def create(client: Client, settings: Settings) -> BaseChatModel:
     elif extra:
         options["model_kwargs"] = {"extra_body": extra} if provider == "anthropic" else extra
     model = endpoint.model or endpoint.base_url.rpartition("/")[2]  # Azure's address may name the deployment
+    options |= preset.get("options", {})
     try:
-        made: BaseChatModel = init_chat_model(model, model_provider=provider, **options | preset.get("options", {}))
+        made: BaseChatModel = init_chat_model(model, model_provider=provider, **options)
+        if (made.profile or {}).get("temperature") is False and options.pop("temperature", None) is not None:
+            made = init_chat_model(model, model_provider=provider, **options)
     except Exception as error:
         faults = error.errors() if isinstance(error, ValidationError) else []  # whose own text shows the key
         cause = "; ".join(": ".join([*map(str, each["loc"]), each["msg"]]) for each in faults) or str(error)
@@ -72,6 +77,7 @@ def _fields_of(provider: str) -> set[str]:
     if provider not in _BUILTIN_PROVIDERS:
         raise UsageError(f"LangChain has no provider '{provider}'.{suggestion(provider, _BUILTIN_PROVIDERS)}")
     module, name, _ = _BUILTIN_PROVIDERS[provider]
+    logging.getLogger(module.partition(".")[0]).addHandler(_QUIET)
     try:
         fields = getattr(importlib.import_module(module), name).model_fields
     except ImportError:
@@ -93,7 +99,7 @@ def _azure(client: Client, settings: Settings) -> Json:
 
 def without_retries(model: BaseChatModel) -> BaseChatModel:
     """A copy, since the user's own model must stay as it is."""
-    if "max_retries" not in type(model).model_fields:
+    if "max_retries" not in getattr(type(model), "model_fields", ()):
         return model
     copy: Any = model.model_copy(update={"max_retries": 0})
     for name in list(vars(copy)):

@@ -14,7 +14,7 @@ Blocks = list[dict[str, str]]
 def read_file(
     ctx: Context, path: str, line: int = 1, count: int = 0, column: int = 1, numbers: bool = False
 ) -> Result | str | Blocks:
-    """Read a text, image, PDF or Office file in pages, or `count` lines of it from `line`. `numbers` adds line numbers."""
+    """Read a text, image, PDF or Office file in pages, or `count` lines from `line`. `numbers` adds line numbers."""
     file = ctx.path(path)
     data = load(file, ctx)
     if ctx.for_model and (kind := image_type(data)):

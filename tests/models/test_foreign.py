@@ -16,6 +16,8 @@ from support.turn import converse
 pytestmark = pytest.mark.slow  # the packages take seconds to import
 
 KEY = "sk-ant-0123456789"
+AWS = {"AWS_ACCESS_KEY_ID": "AKIA0123", "AWS_SECRET_ACCESS_KEY": KEY, "AWS_REGION": "us-east-1"}
+AWS["AWS_EC2_METADATA_DISABLED"] = "true"
 THINKING = {"type": "thinking", "thinking": "Let me see.", "signature": "sealed"}
 IMAGE = {"type": "image", "base64": "AAAA", "mime_type": "image/png"}
 IMAGE_PLUGIN = f'def 拍照() -> list:\n    "Take a photo."\n    return [{IMAGE}]'
@@ -170,7 +172,7 @@ def test_an_image_arrives_and_a_tool_that_is_refused_is_left_out(anthropic, here
 @pytest.mark.parametrize("name", ["claude-sonnet-4-6", "claude-fable-5", "claude-sonnet-5-6"])
 def test_reasoning_off_works_whether_or_not_the_model_allows_it(anthropic, name):
     anthropic.script(claude("ok"))
-    assert converse("q", model=f"anthropic:{name}", reasoning="off").texts("answer") == ["ok"]
+    assert converse("q", model=f"anthropic:{name}", reasoning="off", temperature=0.2).texts("answer") == ["ok"]
 
 
 def test_a_stale_signature_is_dropped(anthropic):
@@ -281,13 +283,7 @@ def test_google_s_package_waits_as_told_and_keeps_its_signature(only, model):
 
 def test_bedrock_s_errors_become_ours(only, model, here):
     pytest.importorskip("langchain_aws")
-    only(
-        AWS_ACCESS_KEY_ID="AKIA0123",
-        AWS_SECRET_ACCESS_KEY=KEY,
-        AWS_REGION="us-east-1",
-        AWS_EC2_METADATA_DISABLED="true",
-    )
-    os.environ["AWS_ENDPOINT_URL"] = model.url.removesuffix("/v1")
+    only(AWS_ENDPOINT_URL=model.url.removesuffix("/v1"), **AWS)
     here.config("[network]\nbackoff_seconds = 0.0\n[presets.bedrock_converse.options]\ndisable_streaming = true")
 
     def bedrock(stop, block):
@@ -303,6 +299,20 @@ def test_bedrock_s_errors_become_ours(only, model, here):
     events = converse("q", model="bedrock_converse:us.anthropic.claude-sonnet-4-6")
     assert events.texts("answer") == ["42"] and len(events.of("retry")) == 1, events
     assert [each["ok"] for each in events.of("observation")] == [False, True] and events.of("done")[0]["cost"]
+
+
+def test_a_package_s_own_log_shows_no_traceback(only, model, cli):
+    pytest.importorskip("langchain_aws")
+    only(AWS_ENDPOINT_URL=model.url.removesuffix("/v1"), **AWS)
+    model.script(Plain(403, {"message": "No access"}, {"x-amzn-ErrorType": "AccessDeniedException"}))
+    assert "No access" in cli("ask", "--model", "bedrock:us.anthropic.claude-sonnet-4-6", "q", code=1).stderr
+
+
+def test_a_model_with_bound_arguments_may_be_given(anthropic):
+    from langchain_anthropic import ChatAnthropic
+
+    anthropic.script(claude("ok"))
+    assert Agent(model=ChatAnthropic(model="m").bind(max_tokens=7), tools=[]).ask("q").text == "ok"
 
 
 def test_a_missing_package_names_its_install_line(cli):
