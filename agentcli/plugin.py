@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
 from agentcli import tables
 from agentcli.events import Chart, Checklist, Code, Diff, Display, Table
+from agentcli.media import image_type
 from agentcli.processes import end_tree, supervised
 
 if TYPE_CHECKING:
@@ -25,7 +26,6 @@ __all__ = [
 ]  # fmt: skip
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_IMAGES = {rb"\x89PNG\r\n": "png", rb"\xff\xd8\xff": "jpeg", rb"GIF8[79]a": "gif", rb"(?s)RIFF....WEBP": "webp"}
 
 
 class ToolError(Exception):
@@ -262,11 +262,6 @@ def decode(data: bytes, warn: Callable[[str], object] | None = None) -> str:
     if warn and decoded.warning:
         warn(decoded.warning)
     return decoded.text
-
-
-def image_type(data: bytes) -> str | None:
-    """The MIME type, if this is an image in one of the formats that models take."""
-    return next((f"image/{kind}" for start, kind in _IMAGES.items() if re.match(start, data)), None)
 
 
 def is_binary_document(data: bytes, name: str = "") -> bool:

@@ -12,7 +12,7 @@ from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.outputs import ChatGenerationChunk
 from langgraph.constants import TAG_NOSTREAM
 
-from agentcli.events import Delta, Draft, Emit, Thought
+from agentcli.events import Delta, Emit, Thought
 from agentcli.messages import is_reply, reasoning_of, text_of
 from agentcli.middleware.base import Callback, Middleware, ModelHandler
 from agentcli.middleware.turn import TURN
@@ -68,11 +68,6 @@ class _LiveText:
         self._waiting: list[str] = []
         self._waiting_is_reasoning = False
         self._space = ""  # held back until more text follows it
-        self._tool = ""  # only a call's first piece names it
-
-    def draft(self, tool: str | None, text: str) -> None:
-        self._tool = tool or self._tool
-        self._emit(Draft(self._tool, text))
 
     def reason(self, text: str) -> None:
         if text:

@@ -13,7 +13,7 @@ from langchain_core.messages import AnyMessage, BaseMessage, convert_to_messages
 from langchain_core.tools import BaseTool
 
 from agentcli.events import Json, Notice
-from agentcli.messages import images_of, is_question, is_reply, is_result, last_question
+from agentcli.messages import images_of, is_reply, is_result, last_question, starts_turn
 from agentcli.middleware.base import Incremental, Middleware, ModelHandler
 from agentcli.middleware.turn import TURN, Turn
 from agentcli.models.failures import ModelFailure
@@ -111,12 +111,12 @@ def _suspects(messages: Sequence[AnyMessage], identity: str) -> Iterator[tuple[s
     def whole(some: Sequence[AnyMessage], is_suspect: Any) -> LeftOut:
         return {m.id: "all" for m in some if m.id and is_suspect(m) and m is not asked and m.content != _WITHHELD}
 
-    unanswered = whole(new, is_question) | whole(new, is_result)
+    unanswered = whole(new, starts_turn) | whole(new, is_result)
     tried: list[LeftOut] = [{}]
     for what, more in (
         ("the latest image", images(new)),
         ("any image", images(messages)),
-        ("an earlier question that got no answer", whole(new, is_question)),
+        ("an earlier question that got no answer", whole(new, starts_turn)),
         ("the latest results", unanswered),
         ("earlier results", images(messages) | unanswered | whole(messages[own + 1 :], is_result)),
     ):

@@ -127,7 +127,7 @@ class ForeignModel(BaseChatModel):
         tools, tried = kwargs.pop("tools", None) or [], set[str]()
         while True:
             try:
-                reply = self._completed(await self._stream_once(messages, tools, stop, kwargs, report), tools)
+                reply = await self._reply(messages, tools, stop, kwargs, report)
                 reply.id = reply_id
                 return ChatResult(generations=[ChatGeneration(message=reply)])
             except ModelFailure as failure:
@@ -148,7 +148,7 @@ class ForeignModel(BaseChatModel):
                 else:
                     self.refused.add(fault)
 
-    async def _stream_once(
+    async def _reply(
         self,
         messages: list[BaseMessage],
         tools: list[Any],
@@ -157,6 +157,7 @@ class ForeignModel(BaseChatModel):
         report: Callable[[AIMessageChunk], Awaitable[None]],
     ) -> AIMessage:
         sent, chunks, size, error_text = list(self._history(messages)), list[Any](), 0, ""
+        reader = ReplyReader(self.endpoint, None, _ignore, _ignore, _ignore)
         if self.settings["agentcli.reasoning"] == "off" and "reasoning off" not in self.refused:
             kwargs = self.endpoint.preset.get("reasoning_off", {}) | kwargs
         if self.inner._llm_type == "anthropic-chat" and "cache_control" not in kwargs and "caching" not in self.refused:
@@ -170,7 +171,9 @@ class ForeignModel(BaseChatModel):
                 async for chunk in stream:
                     chunks.append(chunk)
                     size += len(text_of(chunk)) + len(reasoning_of(chunk))
-                    size += sum(len(call["args"] or "") for call in getattr(chunk, "tool_call_chunks", ()))
+                    for call in getattr(chunk, "tool_call_chunks", ()):
+                        reader.add_call(call["index"], call["id"], call["name"], call["args"])
+                        size += len(call["args"] or "")
                     if size > self.settings["network.reply_characters"]:
                         raise self.client.too_long()
                     if isinstance(chunk, AIMessageChunk):
@@ -184,8 +187,7 @@ class ForeignModel(BaseChatModel):
             emit(Exchange(lambda: _described(self.endpoint, sent, chunks, error_text)))
         if not chunks:
             raise ModelFailure("transient", "The model's reply was empty.")
-        reply: AIMessage = chunks[0] + chunks[1:] if len(chunks) > 1 else chunks[0]
-        return reply
+        return self._completed(chunks[0] + chunks[1:] if len(chunks) > 1 else chunks[0], reader, tools)
 
     def _bound(self, tools: list[Any], kwargs: Json) -> Any:
         if not tools:
@@ -223,16 +225,15 @@ class ForeignModel(BaseChatModel):
         if images:
             yield HumanMessage([*images])
 
-    def _completed(self, streamed: AIMessage, tools: list[Any]) -> AIMessage:
-        """Calls are read again from their raw text, since LangChain has completed them by guessing."""
-        about, reader = streamed.response_metadata, ReplyReader(self.endpoint, None, _ignore, _ignore, _ignore)
-        whole = [*streamed.tool_calls, *streamed.invalid_tool_calls]
-        raw: list[Any] = getattr(streamed, "tool_call_chunks", whole)
-        for place, call in enumerate(raw):
+    def _completed(self, streamed: AIMessage, reader: ReplyReader, tools: list[Any]) -> AIMessage:
+        """`reader` has the calls' raw text, since LangChain has completed them by guessing."""
+        about, is_chunk = streamed.response_metadata, isinstance(streamed, AIMessageChunk)
+        whole: list[Any] = [] if is_chunk else [*streamed.tool_calls, *streamed.invalid_tool_calls]
+        for place, call in enumerate(whole):
             reader.add_call(place, call["id"], call["name"], call["args"])
         reader.set_finish_reason(next((about[key] for key in _FINISH_KEYS if about.get(key)), "stop"))
         read, names = reader.message(), {alias(tool.name): tool.name for tool in tools if isinstance(tool, BaseTool)}
-        if reader.finish_reason == "length" and raw is whole and read.tool_calls:  # the provider has completed it
+        if reader.finish_reason == "length" and whole and read.tool_calls:  # the provider has completed it
             last = read.tool_calls.pop()
             read.invalid_tool_calls.append(invalid_tool_call(name=last["name"], id=last["id"], error=CUT_OFF))
         calls: list[Any] = [*read.tool_calls, *read.invalid_tool_calls]

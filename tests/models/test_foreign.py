@@ -110,6 +110,13 @@ def test_reasoning_and_signatures_never_go_to_another_model(anthropic):
     assert all(block["id"].replace("_", "").isalnum() for block in blocks_of(anthropic.requests[-1], "tool_use"))
 
 
+def test_several_calls_in_one_step_all_run(anthropic):
+    sums = [("calculator", json.dumps({"expression": text})) for text in ("1+1", "2+2")]
+    anthropic.script(claude(*sums, stop="tool_use"), claude("ok"))
+    assert sorted(converse("q").texts("observation")) == ["2", "4"]
+    assert [block["content"] for block in blocks_of(anthropic.requests[1], "tool_result")] == ["2", "4"]
+
+
 @pytest.mark.parametrize("stop", ["max_tokens", "tool_use"])
 def test_a_cut_call_never_runs(anthropic, stop):
     anthropic.script(claude(("calculator", '{"expression": "6*7'), stop=stop), claude("sorry"))
