@@ -172,7 +172,7 @@ class Observation(Event):
     tool: str = ""
     number: int = 0
     seconds: float = 0.0
-    printed: str = ""  # repeats, whole, what came as `Output`
+    printed: str = ""  # repeats what came as `Output`, without the lines that were drawn over
     location: str = ""  # of an exception: "file:line in function", then that line of source on a second line
     display: Display | None = None
     summary: str = ""  # one line that can stand for `text`, such as "Read 580 lines"

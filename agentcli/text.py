@@ -100,3 +100,10 @@ def lines_of(path: Path) -> Iterator[str]:
             is_utf8 = False
         file.seek(0)
         yield from file if is_utf8 else read_text(path).split("\n")
+
+
+def overwritten(output: str) -> str:
+    """What is left of a program's output once each carriage return has started its line again."""
+    if "\r" not in output:
+        return output
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in output.split("\n"))

@@ -31,7 +31,8 @@ def risky_options(words: list[str]) -> list[str]:
     found = [word for word, name in names.items() if name[1:] and any(each.startswith(name) for each in risky)]
     if "override-ini" in risky:  # pytest also takes options from these
         found += [word for word in words[len(prefix) :] if word.startswith("@") or "addopts" in word]
-    return found
+    # Where Node takes a module's name, it also takes the code itself.
+    return found + [word for word in words if prefix and re.search("data:[^,]*,", word, re.I)]
 
 
 def _listed(words: list[str]) -> tuple[list[str], list[str]]:

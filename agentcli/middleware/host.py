@@ -17,6 +17,7 @@ from agentcli.messages import calls_in, calls_of, is_question, is_result, text_o
 from agentcli.middleware.turn import Turn
 from agentcli.plugin import Findings, Refused, ToolError, Traits, resolve_path
 from agentcli.secrets import StreamMask
+from agentcli.text import overwritten
 from agentcli.tools import traits_of
 
 _MOST_PRINTED = 200_000  # characters kept of what one call prints
@@ -137,7 +138,7 @@ class CallHost:
         for question in list(self._questions):
             question.cancel()
         self._send_output()
-        return "".join(self._printed)
+        return overwritten("".join(self._printed))
 
     def _traits_of(self, name: str) -> Traits:
         """Of a tool that this agent does not have, the worst is assumed."""

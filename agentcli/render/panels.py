@@ -14,7 +14,8 @@ from agentcli.events import Action, Diff, Display, Observation, Progress, Typing
 from agentcli.render import markdown, theme, wording
 from agentcli.render.displays import display_lines, folded
 from agentcli.render.lines import Line, chop, clip, indent, lay_out, text_lines, width_of, wrap
-from agentcli.render.text import one_line, revealed
+from agentcli.render.text import one_line, printable, revealed
+from agentcli.text import overwritten
 
 FRAME = 4  # columns that a panel's border and padding take
 _DISPLAY_FOLD = 3  # a table, diff or listing is made to be looked at, so it folds this many times later
@@ -136,13 +137,6 @@ def marked(mark: str, text: str, style: Style, width: int) -> list[Line]:
     return indent(text_lines(text, width - len(mark), style), Segment(mark, style))
 
 
-def overwritten(output: str) -> str:
-    """What is left of a program's output once each carriage return has started its line again."""
-    if "\r" not in output:
-        return output
-    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in output.split("\n"))
-
-
 def _dotted(*parts: str) -> str:
     return " · ".join(filter(None, parts))
 
@@ -162,7 +156,7 @@ def _observed(result: Observation, width: int, fold: int) -> tuple[list[Line], b
     """The panel's body, and whether something was left out."""
     body: list[Line] = []
     printed_cut = False
-    if result.printed.strip() and result.printed.strip() not in result.text:
+    if result.printed.strip() and printable(result.printed).strip() not in printable(result.text):
         body, printed_cut = _folded(overwritten(result.printed), width, fold, theme.DIM)
     lines, cut = _result(result, width, fold)
     body += lines

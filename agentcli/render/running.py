@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from agentcli.events import Action, Display, Output
 from agentcli.render import panels, theme, wording
 from agentcli.render.lines import Line, clip, text_lines
+from agentcli.text import overwritten
 
 _OUTPUT_KEPT = 4000  # characters
 
@@ -25,7 +26,7 @@ class Running:
 
     def panel(self, columns: int, room: int, last: list[Line]) -> list[Line]:
         """Up to `room` lines of its output, or of its arguments, and then `last`."""
-        width, text = panels.width_at(columns, self.depth), panels.overwritten(self.output).rstrip()
+        width, text = panels.width_at(columns, self.depth), overwritten(self.output).rstrip()
         call = panels.action(self.call, "", width, 3)[:-1][: 2 + room // 2] if self.is_held else []
         room -= max(len(call) - 2, 0)
         body = []

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from typing import IO
 
 from agentcli.plugin import Context, ToolError, decode
@@ -9,6 +10,7 @@ from agentcli.plugin import Context, ToolError, decode
 from .frames import Frames
 
 _BINARY = "[{:,} bytes of binary data]"
+_MISSED_FRAME = re.compile(r"\r[^\r\n]*(?=\r[^\r\n])")  # drawn over before it could be shown
 _WHOLE_BYTES = 50_000_000  # the most that a program can be given
 
 
@@ -24,7 +26,7 @@ class Output:
     def drain(self, pipe: IO[bytes]) -> None:
         with pipe:
             while data := os.read(pipe.fileno(), 65536):
-                self._ctx.write(self._decoder.decode(data))
+                self._ctx.write(_MISSED_FRAME.sub("", self._decoder.decode(data)))
                 self.add(self._frames.feed(data) if self._ctx.for_model else data)
 
     def add(self, data: bytes) -> None:

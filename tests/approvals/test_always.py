@@ -44,8 +44,22 @@ def test_any_other_command_is_offered_only_as_it_stands(here):
         "unheard-of a",
         "A=1 pytest",
     ]
-    commands += ["pytest; rm a", "pytest | sh", "pytest $(id)", "pytest > a", "pytest id_rsa", "pytest ../a", "pytest &"]
-    commands += ["go test -exec sh", "npm test --script-sh=a", "'uv run' a b pytest", "python -m 'pytest ' a"]
+    commands += [
+        "pytest; rm a",
+        "pytest | sh",
+        "pytest $(id)",
+        "pytest > a",
+        "pytest id_rsa",
+        "pytest ../a",
+        "pytest &",
+    ]
+    commands += [
+        "go test -exec sh",
+        "npm test --script-sh=a",
+        "prettier --plugin data:text/javascript,1",
+        "'uv run' a b pytest",
+        "python -m 'pytest ' a",
+    ]
     assert offers(commands) == [f"shell({command})" for command in commands]
 
 

@@ -161,3 +161,11 @@ def test_a_progress_bar_is_only_its_last_frame(here):
             code = f"bar = ''.join({frame} for n in range(30000))\nprint('start', bar, 'middle', bar, 'end', sep='\\n')"
             assert tools("run_python", code=code).text == f"start\n{last}\nmiddle\n{last}\nend\n"
         assert tools("shell", command=r"printf 'a\r'; sleep 0.05; printf '\nb\r\n'").text == "a\r\nb\r\n"
+
+
+def test_a_progress_bar_shows_once_on_the_screen(cli, model):
+    bar = r"printf '\r\033[32m%d%%\033[0m' $(seq 40000); echo; echo $((6 * 7))-built"
+    model.script(*[call("shell", command=bar), say("done")] * 2)
+    terminal = cli.terminal("ask", "--yes", "go")
+    assert terminal.wait() == 0 and terminal.text.count("40000%") == terminal.text.count("42-built") == 1
+    assert "39999%" not in cli("ask", "--yes", "go").stderr
