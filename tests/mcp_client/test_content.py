@@ -158,3 +158,15 @@ def test_listing_tools_imports_no_langchain(cli, raw):
     env = cli.environment({"AGENTCLI_WARM_SECONDS": "0"})
     ran = subprocess.run(command, env=env, cwd=cli.folder, capture_output=True, text=True, check=True)
     assert "balance" in ran.stdout and "langchain" not in ran.stderr
+
+
+def test_tab_completes_prompts_and_resources(cli, raw):
+    raw.replies = DOCUMENTS | {"prompts/list": {"prompts": [{"name": "summarise"}]}}
+    terminal = cli.terminal("chat")
+    terminal.expect("/help")
+    terminal.send("/mcp\r")
+    terminal.expect("Our terms.")
+    terminal.send("/shop:s\t")
+    terminal.expect("> /shop:summarise")
+    terminal.send("\x15see @shop:d\t")
+    terminal.expect("see @shop:docs://terms")
