@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Chart", "Checklist", "Code", "Context", "Diff", "Display", "Excerpt", "Findings", "Refused", "Result", "Table",
-    "ToolError", "agent", "decode", "encode_like", "end_tree", "http_client", "image_type",
-    "is_binary_document", "read_document", "supervised", "tables", "tool",
+    "ToolError", "agent", "chart_image", "decode", "encode_like", "end_tree", "http_client", "image_type",
+    "is_binary_document", "read_document", "supervised", "tables", "tool", "uv_settings",
 ]  # fmt: skip
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -300,6 +300,24 @@ def encode_like(text: str, original: bytes) -> bytes:
         return write_like(text, decoded, original.startswith(b"\xfe\xff"))
     except ValueError as error:
         raise ToolError(str(error)) from None
+
+
+def chart_image(chart: Chart, format: str) -> bytes:
+    """The chart as a "png" or "svg" picture. It needs the data extra."""
+    from agentcli.charts import image
+    from agentcli.errors import UsageError
+
+    try:
+        return image(chart, format)
+    except UsageError as error:
+        raise ToolError(str(error)) from None
+
+
+def uv_settings(folder: Path) -> tuple[dict[str, str], list[str]]:
+    """Variables and options that make a uv in `folder` use the package mirror that the user set up for pip."""
+    from agentcli.mirror import mirror_settings
+
+    return mirror_settings(folder)
 
 
 def http_client(url: str, **options: Any) -> httpx2.Client:

@@ -1,9 +1,9 @@
 """A group-by on a large CSV file: query_data beside DuckDB itself, in time and peak memory.
 
-    python benchmarks/data.py [ROWS]
+    python benchmarks/data.py [ROWS [TRIES]]
 
 ROWS is 10 million unless given. Each figure is the best of three fresh processes, imports included. The target is
-1.5 times DuckDB's time, under 1 GB. A smaller file with subtotals shows the cost of tidying. Needs POSIX.
+1.3 times DuckDB's CPU time for a clean file, and 3 times for one with a title or subtotals. Needs POSIX.
 """
 
 import os
@@ -11,6 +11,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from decimal import Decimal
+from itertools import islice
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -42,7 +44,7 @@ print(query_data(*sys.argv[1:], Context(None, Path(), Path(), config)).text)
 
 
 def run(source, *args):
-    """Seconds, CPU seconds, peak megabytes and the lines printed."""
+    """CPU seconds, seconds, peak megabytes and the lines printed."""
     started = time.perf_counter()
     with subprocess.Popen([sys.executable, "-c", source, *map(str, args)], cwd=ROOT, stdout=subprocess.PIPE) as process:
         printed = process.stdout.read().decode()
@@ -50,27 +52,34 @@ def run(source, *args):
     if status:
         sys.exit("A run failed.")
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, megabytes, printed.splitlines()
+    return usage.ru_utime + usage.ru_stime, time.perf_counter() - started, megabytes, printed.splitlines()
 
 
-def compare(path, rows, tries, last_line=""):
-    """Only query_data gets the `last_line`."""
-    run(WRITE, path, rows)
-    print(f"{rows:,} rows, {path.stat().st_size / 1e6:.0f} MB" + f", ending in {last_line!r}" * bool(last_line))
-    theirs = min(run(DUCKDB, path, SQL) for _ in range(tries))
-    with path.open("a", encoding="utf-8") as file:
-        file.write(last_line)
+def compare(folder, rows, tries, form):
+    """DuckDB gets the clean file, and query_data the same rows in this `form`."""
+    clean = path = Path(folder, f"{rows}.csv")
+    if not clean.exists():
+        run(WRITE, clean, rows)
+    if form != "clean":
+        path = Path(folder, "report.csv")
+        with clean.open(encoding="utf-8") as lines, path.open("w", encoding="utf-8") as out:
+            out.write("Sales report\nAmounts in yuan\n\n" + next(lines))
+            while group := list(islice(lines, 1000)):
+                out.writelines(group)
+                if form == "subtotals":
+                    out.write(f"Subtotal,,,,,{sum(Decimal(line.rpartition(',')[2]) for line in group)}\n")
+    print(f"{rows:,} rows, {path.stat().st_size / 1e6:.0f} MB, {form}")
+    theirs = min(run(DUCKDB, clean, SQL) for _ in range(tries))
     ours = min(run(OURS, path, SQL) for _ in range(tries))
-    if ours[3][1 : len(theirs[3]) + 1] != theirs[3] or len(ours[3]) != len(theirs[3]) + 1 + bool(last_line):
+    if [line for line in ours[3][1:] if not line.startswith("Note")] != theirs[3]:
         sys.exit(f"The results differ: {theirs[3]} and {ours[3]}")
-    for name, (seconds, cpu, megabytes, _) in {"DuckDB": theirs, "query_data": ours}.items():
-        print(f"  {name:12}{seconds:6.2f} s ({seconds / theirs[0]:.2f} x), CPU {cpu:.2f} s, {megabytes:.0f} MB")
+    for name, (cpu, seconds, megabytes, _) in {"DuckDB": theirs, "query_data": ours}.items():
+        print(f"  {name:12}CPU {cpu:5.2f} s ({cpu / theirs[0]:.2f} x), {seconds:.2f} s in all, {megabytes:.0f} MB")
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if sys.argv[1:] else 10_000_000
+    count, tries = (int(each) for each in [*sys.argv[1:], *["10000000", "3"][len(sys.argv) - 1 :]])
     print(SQL)
     with tempfile.TemporaryDirectory() as folder:
-        compare(Path(folder, "sales.csv"), count, tries=3)
-        compare(Path(folder, "sales.csv"), count, tries=1, last_line="Total,,,,,1\n")
-        compare(Path(folder, "sales.csv"), count // 20, tries=1, last_line="Subtotal,,,,,1\nTotal,,,,,1\n")
+        for rows, form in ((count, "clean"), (count, "title"), (count // 20, "subtotals"), (count, "subtotals")):
+            compare(folder, rows, tries, form)

@@ -1,15 +1,18 @@
 """A session as Markdown, JSON lines or one HTML page. What a user, model or tool wrote never becomes markup."""
 
+import base64
 import html
 import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from agentcli import charts
 from agentcli.errors import UsageError, suggestion
-from agentcli.events import Action, Answer, Json, Notice, Observation, Question, Thought
+from agentcli.events import Action, Answer, Chart, Json, Notice, Observation, Question, Thought
 from agentcli.messages import images_of, is_question
 from agentcli.sessions.format import dump, to_json
 from agentcli.sessions.replay import events_of
@@ -41,6 +44,7 @@ class _Part(NamedTuple):
     kind: str
     title: str
     text: str
+    chart: Chart | None = None
 
 
 def format_of(name: str | None, file: Path | None) -> str:
@@ -90,7 +94,8 @@ def _parts(session: Session) -> Iterator[_Part]:
                 if event.printed:
                     yield _Part("observation", f"Printed by {event.tool}", event.printed)
                 kind = "observation" if event.ok else "failure"
-                yield _Part(kind, f"{kind.title()}: {event.tool}", event.text)
+                chart = event.display if isinstance(event.display, Chart) else None
+                yield _Part(kind, f"{kind.title()}: {event.tool}", event.text, chart)
             case Answer():
                 yield _Part("answer", "Answer", event.text)
             case Notice():
@@ -99,7 +104,7 @@ def _parts(session: Session) -> Iterator[_Part]:
 
 def _markdown(session: Session) -> Iterator[str]:
     yield f"# {_literal(session.name)}\n"
-    for kind, title, text in _parts(session):
+    for kind, title, text, _ in _parts(session):
         if kind in ("action", "observation", "failure") or _is_more_than_prose(text):
             fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
             text = f"{fence}{'json' if kind == 'action' else 'text'}\n{text}\n{fence}"
@@ -125,7 +130,7 @@ def _literal(line: str) -> str:
 def _html(session: Session) -> Iterator[str]:
     yield _PAGE_START.format(name=html.escape(session.name))
     images = map(images_of, filter(is_question, session.messages))
-    for kind, title, text in _parts(session):
+    for kind, title, text, chart in _parts(session):
         is_folded = kind in ("thought", "observation") and (len(text) > 1500 or text.count("\n") > 15)
         yield f'<details class="{kind}"{"" if is_folded else " open"}><summary>{html.escape(title)}</summary>'
         yield f"<pre>\n{html.escape(text)}</pre>"
@@ -134,4 +139,8 @@ def _html(session: Session) -> Iterator[str]:
                 f'<img src="{image}" alt="Attached image">' for image in next(images) if _IMAGE.fullmatch(image)
             )
         yield "</details>\n"
+        if chart:
+            with suppress(UsageError):  # without the data extra, the rows above stand for it
+                picture = base64.b64encode(charts.image(chart, "svg")).decode()
+                yield f'<img src="data:image/svg+xml;base64,{picture}" alt="{html.escape(chart.title)}">\n'
     yield "</body></html>\n"

@@ -1,27 +1,33 @@
-"""One file as a DuckDB database that can reach nothing else, and that stops on Ctrl-C or when its time is up."""
+"""Files as a DuckDB database that can reach nothing else, and that stops on Ctrl-C or when its time is up.
+
+A query runs once for each way in which its tables can be read. It has a result only if they all agree.
+"""
 
 from __future__ import annotations
 
 import re
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from agentcli.plugin import Context, ToolError
+from agentcli.plugin import Context, ToolError, tables
 
-from . import _formats, _grouping, _sql
-from ._spellings import MACROS
-from ._sql import Uses, identifier
-from ._table import Table, exact_path
+from . import _sql
+from ._cells import as_text, plain
+from ._sources import Source, sources
+from ._sql import Uses, identifier, literal
+from ._table import Database, Table, cells_sql, exact_path
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".json", ".jsonl", ".parquet", ".db", ".sqlite", ".sqlite3")
+_NAME = re.compile(r"(?:(.*)!|(?=[a-z]+\d+:))([a-z]+\d+:[a-z]+\d*)|(.*)", re.S)
+_MOST_READINGS = 12
 
 
 class Rows(NamedTuple):
@@ -30,144 +36,239 @@ class Rows(NamedTuple):
     total: int  # before the cut
 
 
+class Named(NamedTuple):
+    """What a table's name in a query stands for."""
+
+    sheet: str
+    area: str
+    rows: str  # "with" or "without" those in doubt, "all", "cells" or ""
+
+
 @contextmanager
-def open_dataset(ctx: Context, name: str, sql: str | None = None) -> Iterator[Dataset]:
-    """Loads the tables that `sql` uses, or all of them."""
+def open_dataset(ctx: Context, names: Sequence[str]) -> Iterator[Dataset]:
     import tempfile
 
     import duckdb
 
-    path = ctx.path(name)
-    if not path.is_file():
-        near = path if path.is_dir() else path.parent
-        files = sorted(each.name for each in near.glob("*") if each.suffix.lower() in _SUFFIXES and ctx.may_read(each))
-        raise ToolError(f"{name} is not a file." + (f" Data files there: {', '.join(files[:20])}" if files else ""))
+    paths = {name: ctx.path(name) for name in names}
+    for name, path in paths.items():
+        if not path.is_file():
+            near = path if path.is_dir() else path.parent
+            files = sorted(f.name for f in near.glob("*") if f.suffix.lower() in _SUFFIXES and ctx.may_read(f))
+            raise ToolError(f"{name} is not a file." + (f" Data files there: {', '.join(files[:20])}" if files else ""))
     with tempfile.TemporaryDirectory(prefix="agentcli-", ignore_cleanup_errors=True) as folder:
         scratch = Path(folder).resolve()
-        with _connect(path, scratch, ctx.config["memory_megabytes"]) as connection:
-            dataset = Dataset(connection, ctx)
+        with _connect(list(paths.values()), scratch, ctx.config["memory_megabytes"]) as connection:
+            dataset = Dataset(connection, scratch, ctx)
             try:
                 with dataset.watched():
-                    dataset.load(path, scratch, [name, path.name, path.stem], sql)
+                    for name, path in paths.items():
+                        dataset.add(name, path)
                     yield dataset
             except duckdb.Error as error:
                 dataset.check_time()
-                raise ToolError(dataset.explain(error)) from None
+                raise ToolError(_message(error)) from None
+            except tables.TableError as error:
+                raise ToolError(str(error)) from None
             except OSError as error:
-                raise ToolError(f"Cannot read {name}: {error.strerror}.") from None
+                raise ToolError(f"Cannot read {error.filename or names[0]}: {error.strerror}.") from None
 
 
-def _connect(path: Path, scratch: Path, megabytes: int) -> DuckDBPyConnection:
+def _connect(paths: list[Path], scratch: Path, megabytes: int) -> DuckDBPyConnection:
     import duckdb
 
     off = ("autoinstall_known_extensions", "autoload_known_extensions", "python_enable_replacements")
     limits = {"memory_limit": f"{megabytes}MB", "temp_directory": str(scratch / "spill")}
     connection = duckdb.connect(config={**dict.fromkeys(off, False), **limits})
-    connection.execute("SET allowed_paths = ?", [[str(path), exact_path(path)]])
-    connection.execute("SET allowed_directories = ?", [[str(scratch), exact_path(scratch)]])
+    for setting, allowed in (("allowed_paths", paths), ("allowed_directories", [scratch])):
+        listed = (literal(form) for path in allowed for form in (str(path), exact_path(path)))
+        connection.execute(f"SET {setting} = [{', '.join(listed)}]")
     connection.execute("SET enable_progress_bar = false; SET enable_external_access = false")
-    connection.execute(f"SET lock_configuration = true; {MACROS}")
+    connection.execute("SET lock_configuration = true")
     return connection
 
 
+def _message(error: Exception) -> str:
+    """DuckDB's message, cut to its point."""
+    if "Out of Memory" in str(error):
+        return "The query needs too much memory. Narrow it, or raise memory_megabytes in [tools.data]."
+    return re.split(r"\n\s*(?:LINE \d|Candidate|Did you mean)", str(error))[0].strip()[:600]
+
+
 class Dataset:
-    def __init__(self, connection: DuckDBPyConnection, ctx: Context) -> None:
+    def __init__(self, connection: DuckDBPyConnection, scratch: Path, ctx: Context) -> None:
         self._connection, self._cancelled, self._seconds = connection, ctx.cancelled, ctx.config["seconds"]
         self._deadline = time.monotonic() + (self._seconds or float("inf"))
-        self._all: dict[str, Table] = {}
-        self._warnings: list[str] = []  # about the file as a whole
-        self.tables: dict[str, Table] = {}  # those that are loaded
-        self.main = ""  # the one that is also named data
+        self._database = Database(connection, scratch, Uses())
+        self._warnings: list[str] = []  # about the files as a whole
+        self._files: dict[str, list[str]] = {}  # the sheets of each, by every name that stands for the file
+        self._loaded: dict[tuple[str, str, bool], Table] = {}
+        self._used: dict[str, Table] = {}  # by the last query
+        self.sheets: dict[str, Source] = {}
+        self.main = ""  # the sheet that is named data, once a query has asked
+
+    def add(self, name: str, path: Path) -> None:
+        """The first file is data. Each goes by its name too, which small models often write for the table's."""
+        found, own = sources(path, self._warnings.append), []
+        for sheet, source in found.items():
+            shown = (Path(name).stem if len(found) == 1 else f"{Path(name).stem}_{sheet}") if self._files else sheet
+            while shown.casefold() in (*map(str.casefold, self.sheets), *self._files):
+                shown += "_2"
+            self.sheets[shown] = source
+            own.append(shown)
+        for alias in ("data", name, Path(name).name, Path(name).stem):
+            self._files.setdefault(alias.casefold(), own)
 
     @property
     def notes(self) -> list[str]:
-        if len(self._all) == 1:
-            return self._warnings + [note for table in self.tables.values() for note in table.notes]
-        notes = [f"{name}: {note}" for name, table in self.tables.items() for note in table.notes]
-        listed = f"The file's tables: {', '.join(map(identifier, self._all))}. data is {identifier(self.main)}."
-        return self._warnings + notes + [listed] * bool(self.main)
+        used = self._used.items()
+        notes = [f"{name}: " * (len(used) > 1) + note for name, table in used for note in table.notes]
+        main = f" data is {identifier(self.main)}." * (self.main not in ("", "data"))
+        listed = f"The tables: {', '.join(map(identifier, self.sheets))}.{main}"
+        return list(dict.fromkeys(self._warnings + notes + [listed] * (len(self.sheets) > 1)))
 
-    def load(self, path: Path, scratch: Path, aliases: list[str], sql: str | None) -> None:
-        sources = _formats.sources(path, scratch, self._warnings.append)
-        uses, refusal = Uses(), None
-        try:
-            if sql is not None:
-                uses = _sql.check(self._connection, sql, [*sources, *aliases])
-                uses = replace(uses, keys=frozenset(_grouping.keys(self._connection, sql)))
-        except ToolError as error:
-            uses, refusal = Uses(frozenset(["data"]), frozenset()), error  # loaded only to list its columns
-        for number, (name, source) in enumerate(sources.items()):
-            self._all[name] = Table(self._connection, source, scratch / f"{number}.csv", uses, self.check_time)
-        own = {name.casefold() for name in sources}
-        aliases = [name for name in {each.casefold() for each in ["data", *aliases]} if name not in own]
-        for name in filter(uses.table, sources):
-            self._load(name)
-        if uses.table("data") or any(map(uses.table, aliases)) or not self.tables:
-            filled = filter(self._load, sorted(sources, key=lambda name: name.casefold() != "data"))
-            tabular = (name for name in filled if name.casefold() == "data" or not self.tables[name].is_prose)
-            self.main = next(tabular, "") or next(iter(self.tables), "")
-            if not self.main:
-                raise ToolError(f"{path.name} has no data in it.")
-            for alias in filter(uses.table, aliases):  # small models often write the file's name for the table's
-                self._connection.execute(f"CREATE VIEW {identifier(alias)} AS FROM {identifier(self.main)}")
-        if refusal:
-            raise ToolError(f"{refusal}\n{self._outline()}")
+    def _resolve(self, name: str) -> Named | None:
+        sheets = {sheet.casefold(): sheet for sheet in self.sheets}
+        stem, _, ending = name.rpartition("_")
+        is_variant = ending in ("with", "without", "all", "cells") and name not in (*sheets, *self._files)
+        sheet, area, whole = next(_NAME.finditer(stem if is_variant else name)).groups()
+        if (base := whole or (sheet or "data").strip("'")) in sheets:
+            return Named(sheets[base], area or "", ending * is_variant)
+        return Named(base, area or "", ending * is_variant) if base in self._files else None
 
-    def _load(self, name: str) -> bool:
-        if name not in self.tables:
-            (table := self._all[name]).load()
-            if table.is_empty:
-                return False
-            self.tables[name] = table
-            self._define(name)
-        return True
-
-    def _define(self, name: str) -> None:
-        self._connection.execute(f"CREATE OR REPLACE VIEW {identifier(name)} AS {self.tables[name].sql}")
+    def _table(self, named: Named, quick: bool) -> tuple[str, Table]:
+        """Of a file's sheets, the first that holds more than a column of text."""
+        found = []
+        for sheet in [named.sheet] if named.sheet in self.sheets else self._files[named.sheet]:
+            if (key := (sheet, named.area, named.rows != "all")) not in self._loaded or (
+                self._loaded[key].quick_sql and not quick
+            ):
+                self._loaded[key] = Table(self._database, self.sheets[sheet], named.area, quick, sorts=key[2])
+            self.check_time()
+            found += [(sheet, self._loaded[key])] * bool(self._loaded[key].columns)
+            if not self._loaded[key].is_prose:
+                found.reverse()
+                break
+        if not found:
+            raise ToolError(f"{named.area.upper() or 'The table'} has no data in it.")
+        self.main = found[0][0] if named.sheet == "data" else self.main
+        return found[0]
 
     def select(self, sql: str, limit: int) -> Rows:
         import duckdb
 
-        while True:
+        try:
+            self._database.uses, self._loaded = _sql.check(self._connection, sql, self._resolve), {}
+        except ToolError as error:
+            raise ToolError(f"{error}\n{self._outline(['data'])}") from None
+        asked = self._database.uses.tables
+        names = [name for name in sorted(asked) if self._resolve(name)] + [*map(str.casefold, self.sheets)] * (
+            "*" in asked
+        )
+        errors: list[Exception] = []
+        for quick, lenient in ((True, False), (False, False), (False, True)):
+            is_late = (
+                errors and not isinstance(errors[0], duckdb.CatalogException) and "not found" not in str(errors[0])
+            )
+            if errors and not any(
+                t.has_other_types if lenient else t.quick_sql and is_late for t in self._loaded.values()
+            ):
+                continue
             try:
-                labels = [label for table in self.tables.values() for label in table.raw_labels]
-                query = _grouping.checked(self._connection, sql, labels) if labels else sql
-                cursor = self._connection.execute(query)
-                columns = [column[0] for column in cursor.description]
-                rows = cursor.fetchmany(limit + 1)
-                if len(rows) <= limit:
-                    cursor.fetchall()  # DuckDB takes no other query until this one is read to its end
-                    return Rows(columns, rows, len(rows))
-                cursor.abort()
-                return Rows(columns, rows[:limit], self._connection.sql(query).count("*").fetchall()[0][0])
+                return self._agreed(sql, limit, {name: self._readings(name, quick, lenient) for name in names})
             except duckdb.Error as error:
                 self.check_time()
-                if not (mended := [name for name, table in self.tables.items() if table.mend(str(error))]):
-                    raise
-                for name in mended:
-                    self._define(name)
+                errors += [] if lenient else [error]
+        cause = re.sub(r"^\w+ Error: ", "", _message(errors[-1]))
+        raise ToolError(f"The query failed: {cause}\n{self._outline(names or ['data'])}")
 
-    def columns(self, table: str) -> list[tuple[str, str]]:
-        """Names and types."""
-        return [row[:2] for row in self._connection.execute(f"DESCRIBE {identifier(table)}").fetchall()]
+    def _readings(self, name: str, quick: bool, lenient: bool) -> list[tuple[str, str, str]]:
+        named = self._resolve(name)
+        assert named
+        if named.rows == "cells":
+            sheet = named.sheet if named.sheet in self.sheets else self.main or self._files[named.sheet][0]
+            return [("", "", cells_sql(self._database, self.sheets[sheet]))]
+        sheet, table = self._table(named, quick)
+        self._used[name] = table
+        found = list(table.readings(name, named.rows, lenient))
+        prefix = f"{sheet}!" * (len(self.sheets) > 1)
+        if len(table.further) > _MOST_READINGS:
+            raise ToolError("\n".join(["The sheet holds many tables. Name a range in FROM.", *table.notes]))
+        for area in table.further and [table.range, *table.further]:
+            other = table if area == table.range else self._table(Named(sheet, area, ""), False)[1]
+            cause, own = "The sheet holds several tables.", list(other.readings(prefix + area, named.rows, lenient))
+            found += [(cause, f"FROM {identifier(prefix + area)}", own[0][2]), *own[1:] * (other is not table)]
+        return found
 
-    def explain(self, error: Exception) -> str:
-        """DuckDB's message, cut to its point, and what a second try needs to know."""
-        message = re.split(r"\n\s*(?:LINE \d|Candidate|Did you mean)", str(error))[0].strip()[:600]
-        if "Out of Memory" in message:
-            return "The query needs too much memory. Narrow it, or raise memory_megabytes in [tools.data]."
-        hints = [hint for table in self.tables.values() for hint in table.hints] * ("VARCHAR" in message)
-        return "\n".join([message, self._outline(), *hints]).strip()
-
-    def _outline(self) -> str:
+    def _agreed(self, sql: str, limit: int, readings: dict[str, list[tuple[str, str, str]]]) -> Rows:
         import duckdb
 
-        lines = []
-        for name in self.tables:
-            with suppress(duckdb.Error):  # the table itself may be what failed
-                columns = ", ".join(f"{identifier(column)} {kind}" for column, kind in self.columns(name))
-                lines.append(f"Columns of {'data' if name == self.main else identifier(name)}: {columns}")
-        return "\n".join(lines + self.notes)
+        plainest = {name: each[0][2] for name, each in readings.items()}
+        trials = [
+            (cause, how, plainest | {name: view}) for name, each in readings.items() for cause, how, view in each[1:]
+        ]
+        query = _sql.with_typed_bounds(self._connection, sql) if self._database.enums else sql
+        results: dict[tuple[str, ...], Rows] = {}
+        labelled, errors = [], []
+        for cause, how, views in [("", "", plainest), *trials]:
+            try:
+                if (key := tuple(views.values())) not in results:
+                    for name, view in views.items():
+                        self._database.execute(f"CREATE OR REPLACE VIEW {identifier(name)} AS {view}")
+                    results[key] = self.fetch(query, limit)
+                labelled.append((cause, how, results[key]))
+            except duckdb.BinderException as error:  # a reading without the query's columns is not the one it means
+                errors.append(error)
+        if not labelled:
+            raise errors[0]
+        first, is_ordered = labelled[0][2], bool(re.search(r"order\s+by", sql, re.I))
+        causes = {cause for cause, _, found in labelled if _content(found, is_ordered) != _content(first, is_ordered)}
+        if not causes:
+            self._warnings += [f"This is read {labelled[0][1]}."] * bool(labelled[0][1])
+            return first
+        lines = ["This query has more than one result."]
+        for cause in sorted(causes):
+            lines += [cause, *(f"- {how}: {_brief(found)}" for own, how, found in labelled if own == cause)]
+        raise ToolError(
+            "\n".join(
+                [
+                    *lines,
+                    "Run it again in the way that fits, or ask the user.",
+                    *(n for n in self.notes if n not in causes),
+                ]
+            )
+        )
+
+    def fetch(self, sql: str, limit: int) -> Rows:
+        cursor = self._database.execute(sql)
+        columns = [column[0] for column in cursor.description]
+        rows = cursor.fetchmany(limit + 1)
+        if len(rows) <= limit:
+            cursor.fetchall()  # DuckDB takes no other query until this one is read to its end
+            return Rows(columns, rows, len(rows))
+        cursor.abort()
+        return Rows(columns, rows[:limit], self._connection.sql(sql).count("*").fetchall()[0][0])
+
+    def describe(self) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+        """Makes a view of each sheet's plainest reading, and gives its columns and their types."""
+        self._database.uses.roles["*"].add("counted")
+        self._table(self._resolve("data") or Named("data", "", ""), quick=False)
+        for sheet, source in self.sheets.items():
+            table = self._loaded.get((sheet, "", True)) or Table(self._database, source, quick=False)
+            if table.columns:
+                self._used[sheet] = table
+                table.notes += [table.row_doubt] * bool(table.row_doubt)
+                self._database.execute(f"CREATE VIEW {identifier(sheet)} AS {next(table.readings('', '', False))[2]}")
+                yield sheet, [row[:2] for row in self._database.run(f"DESCRIBE {identifier(sheet)}")]
+
+    def _outline(self, names: list[str]) -> str:
+        """What a second try needs to know."""
+        self._database.uses, self._loaded, lines = Uses(), {}, []
+        self._database.uses.roles["*"].add("counted")
+        for name in names:
+            described = self._database.run(f"DESCRIBE {self._readings(name, True, False)[0][2]}")
+            lines.append(f"Columns of {name}: {', '.join(f'{identifier(row[0])} {row[1]}' for row in described)}")
+        return "\n".join([*lines, *self.notes, 'data_cells is the sheet as it is. FROM "A3:F20" reads that range.'])
 
     def check_time(self) -> None:
         if self._cancelled.is_set():
@@ -190,3 +291,13 @@ class Dataset:
         finally:
             over.set()
             watcher.join()
+
+
+def _content(found: Rows, is_ordered: bool) -> object:
+    rows = [repr(list(map(plain, row))) for row in found.rows]
+    return found.total, rows if is_ordered else Counter(rows) if found.total == len(rows) else None
+
+
+def _brief(found: Rows) -> str:
+    rows = "; ".join(as_text([[plain(value, 40) for value in row] for row in found.rows[:6]]).splitlines())
+    return (rows or "no rows") + f" … ({found.total} rows)" * (found.total > 6)

@@ -1,162 +1,144 @@
-"""Finds the table in a grid of cells: its header, and where its rows start."""
+"""Finds the header in a sheet's first rows, by the shapes of their cells."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
 
-from ._spellings import DATE, MISSING, NATIVE, UNIT_WORDS
+from ._spellings import DATE, MONTH, NATIVE, NOT_UNIT, NUMBER, YEAR, narrow
 
 Row = list[str]
-HEAD_ROWS = 200
-_LONGEST_PREAMBLE = 20
-
-VALUE = re.compile(rf"{NATIVE}.*|[^\w#]{{0,3}}\d[\d\s.,'’]*(?:[eE][-+]?\d+)?[万亿]?(?:{UNIT_WORDS})?\W{{0,3}}|{DATE}")
-_TITLE = re.compile(r".* (?:report|export|statement)\b|(?:report|export(?:ed)?|generated) ", re.I)
-_YEAR = re.compile(r"(?:19|20)\d\d")
+_LONGEST_PREAMBLE = 40
 
 
 @dataclass
 class Layout:
-    names: list[str]
-    positions: list[int]  # of the named columns in a row
-    first_row: int  # index of the first row below the header
-    width: int = 0  # of the header's row, blank cells included
-    header: Row = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    top: int  # index of the header's first row
+    start: int  # index of the first row below the header
+    names: dict[int, str]  # by position
 
 
-def filled(row: Row) -> list[str]:
-    return list(filter(None, map(str.strip, row)))
+@cache
+def compiled(pattern: str) -> Any:
+    import regex  # for Unicode classes, as DuckDB has them
+
+    return regex.compile(pattern.replace(r"\d", "[0-9]"))
 
 
-def is_word(cell: str) -> bool:
-    """Neither a value nor a missing one."""
-    return (text := cell.strip()).lower() not in MISSING and not VALUE.fullmatch(text)
+@lru_cache(1 << 16)
+def kind(cell: str) -> str:
+    """One of "number", "date" and "word", or "" for a cell with no letter or digit."""
+    if not any(map(str.isalnum, text := narrow(cell))):
+        return ""
+    if not any(map(str.isdigit, text)):
+        return "word"
+    if re.fullmatch(r"-?\d+(\.\d+)?", text):
+        return "number"
+    if compiled(DATE).fullmatch(text):
+        return "date"
+    return "number" if any(compiled(each).fullmatch(text) for each in NUMBER.values()) else "word"
 
 
-def quote(row: Row) -> str:
-    return repr(" | ".join(filled(row)).replace(NATIVE, "")[:80])
+def unit(cell: str) -> str:
+    return re.sub(NOT_UNIT, "", narrow(cell))
 
 
-def unique(names: Iterable[str]) -> list[str]:
+def filled(row: Iterable[str]) -> list[str]:
+    return [text for cell in row if (text := cell.replace(NATIVE, "").strip())]
+
+
+def values(row: Row) -> list[int]:
+    """The positions of its numbers and dates."""
+    return [at for at, cell in enumerate(row) if kind(cell) in ("number", "date")]
+
+
+def quote(row: Row, longest: int = 80) -> str:
+    return repr(" | ".join(filled(row))[:longest])
+
+
+def unique(names: dict[int, str]) -> dict[int, str]:
     """Names that SQL can tell apart."""
     taken: dict[str, str] = {}
-    for number, given in enumerate(names, 1):
+    for number, given in enumerate(names.values(), 1):
         name = base = " ".join(re.sub("[\0-\x08\u200b\ufeff]", "", given).split()) or f"column{number}"
         copy = 1
         while name.casefold() in taken:
             name = f"{base}_{(copy := copy + 1)}"
         taken[name.casefold()] = name
-    return list(taken.values())
+    return dict(zip(names, taken.values(), strict=True))
 
 
-def find(head: list[Row]) -> Layout | None:
-    """None for a grid with nothing in it."""
-    counts = [len(filled(row)) for row in head]
-    used = [index for index, count in enumerate(counts) if count]
-    if not used:
-        return None
-    widths = Counter(count for count in counts if count > 1) or Counter([1])
-    usual = max(widths, key=lambda count: (widths[count], count))
-    wide = [index for index in used if counts[index] >= usual]
-    wide = [index for index in wide if counts[index] == usual or not head[index][0].startswith("# ")] or wide
-    start = _past_title(head, wide, _past_preamble(head, wide, counts))
-    body = [head[index] for index in used if index > start and counts[index] >= min(usual, 2)]
-    above = next((index for index in reversed(used) if index < start), None)
-    has_header = True
-    if not _stands_out(head[start], body):
-        if above is not None and counts[above] >= max(2, usual / 2):  # a header with blank cells
-            start = above
-        elif body and any(map(VALUE.fullmatch, filled(head[start]))):
-            has_header = False
-    header = _joined(head[start - 1] if start else [], head[start]) if has_header else []
-    first_row = start + has_header
-    width = len(head[start])
-    positions = sorted({at for row in [header, *head[start:]] for at, cell in enumerate(row[:width]) if cell.strip()})
-    if len(head) >= HEAD_ROWS:  # a column with no name may have values further down
-        positions = list(range(positions[0], positions[-1] + 1))
-    notes = [] if has_header else ["The file has no header row, so its columns are numbered."]
-    if titles := [head[index] for index in used if index < start]:
-        notes.append(f"Left out {len(titles)} row(s) above the table, starting with {quote(titles[0])}.")
-    names = unique(header[at] if header else "" for at in positions)
-    if has_header and first_row < len(head) and _holds_units(head[first_row], head[first_row + 1 :]):
-        notes.append(f"Left out the row of units below the header: {quote(head[first_row])}.")
-        first_row += 1
-    return Layout(names, positions, first_row, width, filled(head[start]) if has_header else [], notes)
-
-
-def _past_preamble(head: list[Row], wide: list[int], counts: list[int]) -> int:
-    """The first wide row, unless it starts a block of details ("Account, 123") with the header after an empty row."""
-    start = wide[0]
-    for index in wide[1:]:
-        if index - wide[0] > _LONGEST_PREAMBLE:
+def find(head: list[Row], spans: dict[tuple[int, int], str], first_is_header: bool) -> Layout:
+    """`head` has rows of one length. `spans` holds the text that merged cells show beyond their first one."""
+    wide = [[spans.get((number, at), cell) for at, cell in enumerate(row)] for number, row in enumerate(head)]
+    used = [number for number, row in enumerate(head) if any(map(kind, row))] or [0]
+    top = last = used[0] if first_is_header else _header(head, wide, used)
+    if top < 0:
+        return Layout(used[0], used[0], dict.fromkeys(range(len(head[0])), ""))
+    while top and not first_is_header and _groups(wide[top - 1], wide[top]):
+        top -= 1
+    while last + 2 < len(head) and _groups(wide[last], wide[last + 1]) and not is_data(head, last + 1):
+        lower = [at for at, cell in enumerate(head[last + 1]) if cell.strip()]
+        if all(wide[last][at].strip() and wide[last].count(wide[last][at]) == 1 for at in lower):
             break
-        if not counts[index - 1]:
-            block = [row for row in head[start + 1 : index] if filled(row)]
-            if _names_numbers(head[start], block) or not _names_numbers(head[index], head[index + 1 :]):
-                break
-            if not any(map(VALUE.fullmatch, filled(head[index]))):
-                start = index
-    return start
+        last += 1
+    names, group = {}, [""] * (last - top)
+    for at, (*uppers, lower) in enumerate(zip(*wide[top : last + 1], strict=True)):
+        # With no merges, as in CSV, a group's name stands over its first column only.
+        group = [upper if upper.strip() or spans else earlier for upper, earlier in zip(uppers, group, strict=True)]
+        parts = [*group, lower] if wide[last].count(lower) > 1 and lower.strip() else [lower]
+        names[at] = " ".join(dict.fromkeys(filled(parts) or filled(uppers)))
+    return Layout(top, last + 1, names)
 
 
-def _past_title(head: list[Row], wide: list[int], start: int) -> int:
-    """A title with commas ("Sales, 2024") can be as wide as the header that comes right below it."""
-    below = [index for index in wide if index > start]
-    has_values = any(map(VALUE.fullmatch, filled(head[start])))
-    reach = int(has_values or bool(_TITLE.match(filled(head[start])[0])))
-    if has_values and not _stands_out(head[start], head[start + 1 :]):  # details, unless the file has no header
-        reach = min(len(below) // 2 + 1, _LONGEST_PREAMBLE)
-    for index in below[:reach]:
-        row, body = head[index], head[index + 1 :]
-        is_above_values = any(map(VALUE.fullmatch, next(filter(None, map(filled, body)), [])))
-        has_names = len(set(filter(is_word, row))) == len(filled(row))
-        if has_names and is_above_values and not _holds_units(row, body):
-            return index
-    return start
+def is_data(rows: list[Row], number: int) -> bool:
+    """Whether it has values, other than years, months or dates that head columns of something else."""
+
+    def period(cell: str) -> str:
+        text = narrow(cell).removeprefix(NATIVE)
+        return "year" if re.fullmatch(f"{YEAR}|{MONTH}", text) else "date" if kind(cell) == "date" else unit(cell)
+
+    row, own = rows[number], values(rows[number])
+    below = [each for each in rows[number + 1 : number + 6] if values(each)]
+    if len(own) > 5 and filled(row[at] for at in own) == [str(n + 1) for n in range(len(own))]:
+        return number > 0 and len(filled(rows[number - 1])) >= len(own)  # days or months, unless there is a header
+    is_over_others = all(period(row[at]) not in ("", *(period(each[at]) for each in below[-2:])) for at in own)
+    has_header = number > 0 and own and all(kind(rows[number - 1][at]) == "word" for at in own)
+    is_lone = len(own) == 1 and kind(row[own[0]]) == "number" and period(row[own[0]]) != "year"
+    is_grouped = has_header and len({rows[number - 1][at] for at in own}) < len(own)
+    return bool(own) and bool(not below or not is_over_others or is_lone or (has_header and not is_grouped))
 
 
-def _is_numeric(at: int, body: list[Row]) -> bool:
-    below = [text for row in body if at < len(row) and (text := row[at].strip()).lower() not in MISSING]
-    return sum(bool(VALUE.fullmatch(text)) for text in below) * 2 > len(below)
+def _header(head: list[Row], wide: list[Row], used: list[int]) -> int:
+    """The row that names the most values of the first row of data. -1 if the sheet starts with data."""
+    counts = Counter(count for number in used if (count := len(filled(head[number]))) > 1) or Counter([1])
+    usual = max(counts, key=lambda count: (counts[count], count))
+    above: list[int] = []
+    for number in used[:_LONGEST_PREAMBLE]:
+        if head[number][0].startswith("# ") and len(filled(head[number])) != usual:  # a comment
+            continue
+        if not is_data(wide, number):
+            above += [number] * (len(filled(head[number])) >= min(usual, 2) and len(filled(wide[number])) * 2 > usual)
+            continue
+        ranks = [
+            (sum(bool(kind(wide[each][at])) for at in values(head[number])), min(len({*filled(wide[each])}), usual),
+             each - 1 not in used and len({len(filled(head[n])) for n in above if n < each}) == 1, -each)
+            for each in above
+        ]  # fmt: skip
+        if ranks and max(ranks)[0]:
+            return -max(ranks)[-1]
+        above = above if len(filled(head[number])) * 2 <= usual else []
+    first = next(number for number in used if len(filled(head[number])) >= usual or number == used[-1])
+    return -1 if is_data(wide, first) and first != used[-1] else first
 
 
-def _words(row: Row) -> list[int]:
-    return [at for at, cell in enumerate(row) if is_word(cell)]
-
-
-def _names_numbers(row: Row, body: list[Row]) -> bool:
-    return any(_is_numeric(at, body) for at in _words(row))
-
-
-def _holds_units(row: Row, body: list[Row]) -> bool:
-    words = _words(row)
-    is_wordy = len(row) > 1 and bool(words) and not any(map(VALUE.fullmatch, filled(row)))
-    return is_wordy and all(_is_numeric(at, body) for at in words)
-
-
-def _stands_out(row: Row, body: list[Row]) -> bool:
-    """Whether a row differs from those below it as a header does."""
-    if _names_numbers(row, body):
-        return True
-    # Years, months and dates also head columns.
-    values = [cell.removeprefix(NATIVE) for cell in filled(row) if VALUE.fullmatch(cell)]
-    if not values or not body:
-        return not body
-    following = [cell.removeprefix(NATIVE) for cell in filled(body[0]) if VALUE.fullmatch(cell)]
-    for pattern in (_YEAR, re.compile(DATE)):
-        if all(map(pattern.fullmatch, values)) and not all(map(pattern.fullmatch, following)):
-            return True
-    return 5 < len(values) < len(row) and values == [str(number + 1) for number in range(len(values))]
-
-
-def _joined(above: Row, header: Row) -> Row:
-    """A header in two rows: the upper one names what the lower leaves blank, and tells repeated names apart."""
-    if len(filled(above)) < 2:
-        return header
-    names, group, repeats = [], "", Counter(header)
-    for upper, lower in zip(above + [""] * len(header), header, strict=False):
-        group = upper.strip() or group
-        names.append(upper if not lower.strip() else f"{group} {lower}" if repeats[lower] > 1 else lower)
-    return names
+def _groups(upper: Row, lower: Row) -> bool:
+    """Whether two rows are levels of one header: the lower repeats names, or leaves some to the upper."""
+    names = filled(lower)
+    is_shared = any(
+        one.strip() and (one == other or not other.strip()) for one, other in zip(upper, lower, strict=True)
+    )
+    is_label = any(re.search("[:：]|^# .", cell) for cell in upper)
+    return len(set(filled(upper))) > 1 and bool(names) and not is_label and (is_shared or len(set(names)) < len(names))

@@ -1,52 +1,55 @@
-"""How people write numbers, dates and missing values: as patterns, and as SQL macros over text."""
+"""The shapes of numbers and dates: as patterns that Python and DuckDB both read, and as SQL macros over text."""
 
 from ._sql import literal
 
 # Starts a cell that its file stores as a number, whose point is therefore surely a decimal point.
 NATIVE = "\x01"
-_STORED = rf"{NATIVE}-?\d+(?:\.\d+)?(?:e[-+]\d+)?"
+SPACES = " \t\r\n\u00a0\u202f\u2009\u3000\u200b\ufeff"
+_PADDING = SPACES + "`'"  # exports put these marks before a number, to keep it from being rounded
+_WIDE, _NARROW = "０１２３４５６７８９．，％（）－−–￥元" + SPACES[4:8], "0123456789.,%()---¥¥    "
+_TO_ASCII = str.maketrans(_WIDE, _NARROW)
 
-MISSING = (
-    "", "-", "--", "–", "—", "/", "?", ".", "na", "n/a", "n.a.", "nan", "nat", "null", "(null)", "none", "nil", "\\n",
-    "<na>", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#spill!", "#calc!",
-    "无", "暂无", "空", "缺失",
-)  # fmt: skip
-
-_SPACES = " \t\r\n\u00a0\u202f\u2009\u3000\u200b\ufeff"
-_WIDE = "０１２３４５６７８９．，％（）－−–￥"
-_CURRENCIES = "USD|EUR|GBP|CNY|RMB|JPY|CHF|HKD|CAD|AUD|INR|元|円|kr|zł"
-UNIT_WORDS = f"{_CURRENCIES}|kg|lbs?|km|cm|mm|ml|kWh|pcs|°C|℃|件|个|台|人|吨|公斤"
-_UNIT = rf"(?:[A-Z]{{0,2}}\p{{Sc}}|%|{UNIT_WORDS})"
+_BEFORE = r"(?:[A-Z]{0,3}\p{Sc}|[A-Z]{3} )"
+_AFTER = r"[\p{L}\p{Sc}\p{So}%‰²³/]{1,6}"
+NOT_UNIT = r"[\d.,](?:.*\d)?(?: ?[万亿]+)?|[-+() \x01]"
 _DAY, _MONTH = r"\d\d?(?:st|nd|rd|th)?", r"[A-Za-z]{3,9}\.?"
-_DATE = r"\d{4} ?[-/.年] ?\d\d? ?[-/.月] ?\d\d?(?: ?[日号])?|\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d"
+_DATE = r"\d{4} ?[-/.年] ?\d\d? ?[-/.月] ?\d\d?(?: ?[日号])?|\d\d?[-/]\d\d?[-/]\d\d|\d\d?\.\d\d?\.\d\d"
 _DATE += rf"|\d\d?[-/.] ?\d\d?[-/.] ?\d{{4}}|{_DAY}[-/ ]{_MONTH}[-/, ]+\d\d(?:\d\d)?|{_MONTH}[- ]{_DAY}[-, ]+\d{{4}}"
 _TIME = r"(?:[上下]午 ?)?\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?"
-_WEEKDAY = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? "
-DATE = rf"(?:{_WEEKDAY})?({_DATE})(?: ?(?:星期|周).)?(?:,?[ T]+({_TIME}) ?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?"
-
+DATE = rf"(?:[A-Z][a-z]+,? )??({_DATE})(?: ?(?:星期|周).)?(?:,?[ T]+({_TIME}) ?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?"
+DIGIT_DATE = r"(?:19|20)\d\d[01]\d[0-3]\d|[345]\d{4}"  # 20240131, or a spreadsheet's count of days
+YEAR = r"(?:19|20)\d\d"
+MONTH = rf"{YEAR}\.(?:0?[1-9]|1[0-2])|(?:0[1-9]|1[0-2])\.{YEAR}"  # as a number, 2024.10 is 2024.1
 # Digits that name something: as a number they would lose a leading zero, a plus sign or their last places.
-CODE = r"0\d+|\d{16,}|\+\d{10,}"
-MONTH = r"(?:19|20)\d\d\.(?:0?[1-9]|1[0-2])|(?:0[1-9]|1[0-2])\.(?:19|20)\d\d"  # as a number, 2024.10 is 2024.1
-IP_ADDRESS = r"[12]?\d?\d(\.[12]\d\d){3}"
+CODE = r"0\d+|\d{16,}|\+\d{10,}|[12]?\d?\d(?:\.[12]\d\d){3}"
 
 
 def _number(decimal: str, thousands: str) -> str:
     whole = rf"\d+|[1-9]\d?\d?(?:[{thousands} '’]\d{{3}})+|[1-9]\d?(?:[{thousands}]\d\d)+[{thousands}]\d{{3}}"
-    digits = rf"(?:(?:{whole})(?:[{decimal}](?:\d+|-+))?|[{decimal}]\d+)(?:[eE][-+]?\d+| ?[万亿])?"
-    amount = rf"(?:{_UNIT} *)?{digits}(?: ?{_UNIT})?"
-    return rf"(?:[-+] ?)?{amount}|{amount}-|(?:{_UNIT} *)?\({amount}\)|{_UNIT} *-{digits}"
+    digits = rf"(?:(?:{whole})(?:[{decimal}](?:\d+|-+))?|[{decimal}]\d+)(?:[eE][-+]?\d+| ?[万亿]+)?"
+    amount = rf"(?:{_BEFORE} *)?{digits}(?: ?{_AFTER})?"
+    stored = rf"{NATIVE}-?\d+(?:\.\d+)?(?:e[-+]\d+)?(?: ?{_AFTER})?"
+    return rf"{stored}|(?:[-+] ?)?{amount}|{amount}-|(?:{_BEFORE} *)?\({amount}\)|{_BEFORE} *-{digits}"
 
 
-def _number_macros(mark: str, decimal: str, thousands: str) -> str:
-    digits = rf"regexp_replace(regexp_extract(v, '[\d.,](?:.*\d)?'), '[{thousands} ''’]', '', 'g')"
-    plain = r"-?\d+" + r"(?:\.\d+)?" * (decimal == ".")
+NUMBER = {"point": _number(".", ","), "comma": _number(",", ".")}  # by decimal mark
+
+
+def narrow(cell: str) -> str:
+    """The same as the macro _ascii."""
+    return cell.strip(_PADDING).translate(_TO_ASCII)
+
+
+def _number_macros(mark: str, thousands: str) -> str:
+    written = r"regexp_extract(v, '[\d.,](?:.*\d)?')"
+    digits = f"if(prefix(v, '{NATIVE}'), {written}, regexp_replace({written}, '[{thousands} ''’]', '', 'g'))"
     return rf"""
-        CREATE MACRO _is_{mark}(v) AS regexp_full_match(v, {literal(f"{_STORED}|{_number(decimal, thousands)}")});
-        CREATE MACRO _plain_{mark}(v) AS CASE WHEN NOT _is_{mark}(v) THEN NULL WHEN prefix(v, '{NATIVE}') THEN v[2:]
-            ELSE if(regexp_matches(v, '^\D*[-(]|[^-.,]-$'), '-', '') || replace({digits}, ',', '.')
-                || CASE WHEN contains(v, '万') THEN 'e4' WHEN contains(v, '亿') THEN 'e8' ELSE '' END END;
-        CREATE MACRO {mark}_number(c) AS if(regexp_full_match(c::VARCHAR, '{plain}'), c::DOUBLE,
-            list_transform([_ascii(c::VARCHAR)], lambda v: _plain_{mark}(v)::DOUBLE / if(contains(v, '%'), 100, 1))[1]);
+        CREATE MACRO _{mark}(c) AS list_transform([_ascii(c)], lambda v:
+            CASE WHEN regexp_full_match(v, {literal(NUMBER[mark])}) THEN
+                if(regexp_matches(v, '^\D*[-(]|[^-.,]-$'), '-', '') || replace({digits}, ',', '.')
+                || CASE regexp_extract(v, '\d ?([万亿]+)', 1) WHEN '' THEN '' WHEN '万' THEN 'e4' WHEN '亿' THEN 'e8'
+                    ELSE 'e12' END || if(contains(v, '%'), 'e-2', '') END)[1];
+        CREATE MACRO {mark}_number(c) AS _{mark}(c::VARCHAR)::DOUBLE;
     """
 
 
@@ -55,28 +58,36 @@ def _date_macro(order: str, numeric: str) -> str:
     formats = [f"{start} {year}" for start in (numeric, "%d %b", "%d %B", "%b %d", "%B %d") for year in ("%y", "%Y")]
     times = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%n", "%I:%M%p", "%I:%M:%S%p", "%p%I:%M", "%p%I:%M:%S"]
     return rf"""
-        CREATE MACRO _{order}(v) AS CASE WHEN regexp_full_match(v, {literal(DATE)}) THEN
-            if(regexp_matches(_part(v, 1), '^\d{{4}}'), try_strptime(_day(v), '%Y %m %d'),
-                try_strptime(_day(v), {formats}))::DATE
-            + if(_part(v, 2) = '', TIME '00:00', try_strptime(_time(v), {times})::TIMESTAMP::TIME) END;
-        CREATE MACRO {order}(v) AS _{order}(_ascii(v::VARCHAR));
+        CREATE MACRO {order}(c) AS list_transform([_ascii(c::VARCHAR)], lambda v: CASE
+            WHEN regexp_full_match(v, {literal(DATE)}) THEN
+                if(regexp_matches(_part(v, 1), '^\d{{4}}'), try_strptime(_day(v), '%Y %m %d'),
+                    try_strptime(_day(v), {formats}))::DATE
+                + if(_part(v, 2) = '', TIME '00:00', try_strptime(_time(v), {times})::TIMESTAMP::TIME)
+            WHEN regexp_full_match(v, '{DIGIT_DATE}') THEN
+                if(length(v) = 8, try_strptime(v, '%Y%m%d'), DATE '1899-12-30' + try_cast(v AS INT)) END)[1];
     """
 
 
-MACROS = rf"""
-    CREATE MACRO _text(c) AS nullif(nfc_normalize(trim(c, '{_SPACES}{NATIVE}')), '');
-    CREATE MACRO _ascii(c) AS if(regexp_full_match(c, '[{NATIVE} -~]*'), trim(c),
-        translate(trim(c, '{_SPACES}'), '{_WIDE}{_SPACES[4:8]}', '0123456789.,%()---¥    '));
-    CREATE MACRO _is_missing(v) AS v IS NULL OR lower(v) IN ({", ".join(map(literal, MISSING))})
-        OR regexp_full_match(v, '\p{{Sc}} *-+|-+ *\p{{Sc}}');
-    CREATE MACRO _folded(v) AS lower(rtrim(v, '.。'));
-    CREATE MACRO _unit(v) AS replace(regexp_extract(v, {literal(_UNIT)}), '元', '¥');
+MONTH_NAMES = ["%b", "%B", "%b %Y", "%B %Y", "%b-%Y", "%b-%y", "%d %b", "%d-%b", "%b %d", "%B %d", "%d %B"]
+_TEXT_MACROS = rf"""
+    CREATE MACRO _text(c) AS nullif(nfc_normalize(trim(c, '{SPACES}{NATIVE}')), '');
+    CREATE MACRO _ascii(c) AS if(regexp_full_match(c, '[{NATIVE} -~]*'), trim(c, ' `'''),
+        translate(trim(c, {literal(_PADDING)}), '{_WIDE}', '{_NARROW}'));
+    CREATE MACRO _natural(v) AS (try_strptime(v, {MONTH_NAMES}), regexp_extract(v, '\D({YEAR})$', 1),
+        list_transform(regexp_extract_all(v, '\d+|\D+'), lambda x: if(x BETWEEN '0' AND ':', lpad(x, 40, '0'), x)));
+"""
+_DATE_MACROS = rf"""
     CREATE MACRO _part(v, n) AS regexp_extract(v, {literal(f"^(?:{DATE})$")}, n);
     CREATE MACRO _day(v) AS replace(trim(
         regexp_replace(_part(v, 1), '(?:(\d)(?:st|nd|rd|th))?[-/.,年月日号 ]+', '\1 ', 'g')), 'Sept ', 'Sep ');
     CREATE MACRO _time(v) AS upper(replace(replace(replace(_part(v, 2), ' ', ''), '上午', 'AM'), '下午', 'PM'));
-    {_number_macros("point", ".", ",")}
-    {_number_macros("comma", ",", ".")}
     {_date_macro("day_first", "%d %m")}
     {_date_macro("month_first", "%m %d")}
 """
+# Each takes time to make, so it is made once some SQL matches its key.
+MACROS = {
+    "": _TEXT_MACROS,
+    r"_point\(|point_number": _number_macros("point", ","),
+    r"_comma\(|comma_number": _number_macros("comma", "."),
+    "day_first|month_first": _DATE_MACROS,
+}

@@ -1,191 +1,279 @@
-"""Tells rows of totals, which would double a sum, from data that only looks like one (a firm named Total)."""
+"""Finds rows that add up other rows, by arithmetic and by shape. No label means anything here.
+
+A match may be chance: 10 + 20 = 30 often is, and 1234.56 seldom. Each piece of evidence multiplies the odds against
+chance. With long odds a row is a total. With short ones it is in doubt, and the query is run both ways.
+"""
 
 from __future__ import annotations
 
-import re
-from collections import defaultdict
-from dataclasses import dataclass
-from functools import lru_cache
-from itertools import accumulate
-from math import isclose
-from typing import TYPE_CHECKING
-
-from ._layout import Row, filled, is_word, quote
+import heapq
+import math
+from bisect import bisect, bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
+    from numpy.typing import NDArray
 
-_SURE = (
-    r"(?:grand |sub[- ]?|sous-)totals?|totals|summe|gesamt|(?:gesamt|zwischen)(?:summe|ergebnis)|insgesamt|totaal"
-    r"|total g[ée]n[ée]ral|итого|всего|razem|toplam|합계|[合总總小共][ 　]*[计計](?:金额|数)?|汇总|总和"
-)
-_MEAN = "average|mean|avg|平均值?"
-_STATISTIC = "min(?:imum)?|max(?:imum)?|median|count|st(?:d ?)?dev|最[大小高低]值|中位数|计数"
-_TAIL = r" ?(?:[(（].*[)）])?[:：]?"
-TOTAL = rf"(?:{_SURE}|totale?|sum|总金?额|总数|{_MEAN}){_TAIL}"
-_LABEL = re.compile(
-    rf"{TOTAL}|(?:{_STATISTIC}){_TAIL}|all|overall|world|全国|全省|全市|全部|全年|总体|(?:total|all) .{{1,40}}"
-    rf"|累计|.{{1,40}}(?: (?:sub)?total| ergebnis|[合总總小累][计計]|汇总){_TAIL}",
-    re.I,
-)
-_ORNAMENTS = "*=_【】[] "
-NAMELESS = "(no label)"
-_MOST_TRIES = 200_000  # of runs of rows that a total may span, shared among the suspects
+    Array = NDArray[Any]
+
+_SURE, _SUSPECT = 1000, 20
+_MARK = 200  # what it is worth that all rows of one shape, or with one label, add up
+_LEVELS = 40  # how far back the block of a total of totals may start, if not at the top
 
 
-@dataclass(frozen=True)
-class Suspect:
-    number: int
-    row: Row
-    above: Row  # the nearest row of data
-    label: str  # "" for a first or last row, which is suspect only for its place
-
-    @property
-    def stands_out(self) -> bool:
-        """It leaves out what the data fills in, or names the group above it, as "East Total" does."""
-        pairs = [(own.strip(), other.strip()) for own, other in zip(self.row, self.above, strict=False)]
-        return any(
-            other and (not own or (own == self.label != other and own.startswith(other))) for own, other in pairs
-        )
-
-    def is_called(self, pattern: str) -> bool:
-        return bool(re.fullmatch(f"(?:{pattern}){_TAIL}", self.label.strip(_ORNAMENTS), re.I))
-
-    @property
-    def is_sure(self) -> bool:
-        return self.is_called(_SURE) and filled(self.row)[0] == self.label
-
-    @property
-    def is_plain_total(self) -> bool:
-        """Enough in a last row. Average is not, as it is also a grade."""
-        return self.is_called(TOTAL) and self.stands_out and not self.is_called(_MEAN)
+class Match(NamedTuple):
+    first: int  # the row at the other end of its block
+    parts: int
+    odds: float
 
 
-def label_of(row: Row) -> str:
-    """The word by which a row calls itself a total, if it does."""
-    for cell in filled(row)[:3]:
-        if not (cell[0] <= "9" and cell[-1].isdigit()) and _is_label(cell[:100]):
-            return cell
-    return ""
+class Labels(Protocol):
+    def of(self, rows: list[int]) -> list[list[str]]: ...
+    def rows_with(self, at: int, label: str) -> set[int]: ...
 
 
-@lru_cache(maxsize=4096)
-def _is_label(text: str) -> bool:
-    return bool(_LABEL.fullmatch(text.strip(_ORNAMENTS)))
+@dataclass
+class Found:
+    sure: set[int] = field(default_factory=set)
+    doubtful: set[int] = field(default_factory=set)
 
 
-def is_statistic(label: str) -> bool:
-    return Suspect(0, [], [], label).is_called(_STATISTIC)
+def find(columns: list[Array], shapes: Array, indents: Array, known: set[int], labels: Labels) -> Found:
+    """`columns` hold numbers, and 0 for none. A row's shape is 0 if it is the usual one. `known` rows are totals."""
+    import numpy as np
+
+    columns = [_whole_units(each) for each in columns if each.any()]
+    parents = np.flatnonzero(indents[:-1] < indents[1:]).tolist()
+    shapes[parents] = -1
+    shapes[list(known)] = -2
+    found = _find(columns, shapes, known, labels)
+    # Indented rows that do not add up to the row above them may be some of its parts: "of which".
+    inner: list[int] = []
+    for parent in set(parents) - found.sure:
+        end = next((row for row in range(parent + 1, len(indents)) if indents[row] <= indents[parent]), len(indents))
+        if any(0 < each[parent + 1 : end].sum() <= each[parent] for each in columns):
+            inner += range(parent + 1, end)
+    if inner:
+        for each in columns:
+            each[inner] = 0
+        outer = _find(columns, shapes, known, labels)
+        totals = outer.sure | {row for row in outer.doubtful if _is_sum_of_rest(columns, row, outer.sure)}
+        if totals - found.sure or (known and any(_is_sum_of_rest(columns, row, known) for row in known)):
+            return Found(totals | set(inner), outer.doubtful - totals)
+        found.doubtful |= set(inner) - found.sure
+    return found
 
 
-def is_nameless(row: Row, above: Row) -> bool:
-    """It has only numbers where the data has words too, as a subtotal with no label does."""
-    return not row[0].strip() and not any(map(is_word, row)) and any(map(is_word, above))
+def _is_sum_of_rest(columns: list[Array], row: int, totals: set[int]) -> bool:
+    return any(each[row] and each[row] == each.sum() - each[list(totals | {row})].sum() for each in columns)
 
 
-def is_grand_total(row: Row, above: Row) -> bool:
-    """Whether a last row is a total by its looks alone, with its label first."""
-    suspect = Suspect(0, row, above, label_of(row))
-    return suspect.label == row[0] and (suspect.is_sure or suspect.is_plain_total)
+def _whole_units(column: Array) -> Array:
+    """In multiples of the step that its values share, so that sums are exact, and a value is its own odds."""
+    import numpy as np
+
+    sample = np.r_[column[:2000], column[-2000:]]
+    scale = next((10**n for n in range(4) if np.allclose(sample * 10**n, (sample * 10**n).round(), 0, 1e-4)), 10**4)
+    whole: Array = np.rint(column * scale).clip(-1e17, 1e17).astype(np.int64)
+    step = np.gcd.reduce(whole[:2000])
+    if step != 1:
+        whole //= np.gcd.reduce(whole) or 1
+    return whole
 
 
-def left_out(count: int, example: Row) -> str:
-    return f"Left out {count} row(s) of totals, such as {quote(example)}."
+def _find(columns: list[Array], shapes: Array, known: set[int], labels: Labels) -> Found:
+    import numpy as np
+
+    found = Found(set(known))
+    if not columns:
+        return found
+    columns, shapes, marked = [each.copy() for each in columns], shapes.copy(), _marked(columns, shapes)
+    for _ in range(3):  # a total at the top adds up only once the subtotals below are out
+        matches, by_column = _best_matches(columns, marked)
+        if labelled := _with_same_label([row for row in matches if not shapes[row]], labels) - found.sure:
+            shapes[list(labelled)] = -3
+            marked |= labelled
+            matches, by_column = _best_matches(columns, marked)
+        numbered = np.flatnonzero(np.logical_or.reduce(columns))
+        ends, sure = {*numbered[:1].tolist(), *numbered[-1:].tolist()}, known & marked
+        for shape in {int(shapes[row]) for row in matches}:
+            rows = [row for row in matches if shapes[row] == shape]
+            alike = {row for row in marked if shapes[row] == shape} if shape else set()
+            agreed = [row for row in rows if _is_most(columns, row, sum(row in each for each in by_column))]
+            real = [row for row in rows if matches[row].parts > 1]
+            odds = math.prod(each[row].odds for row in real[:9] for each in by_column if row in each)
+            is_mark = len(agreed) >= 0.75 * len(alike) > 0 and (len(rows) > 1 or shape < 0 or bool(ends & {*rows}))
+            # A lone row that is filled in like any other may be a payment of the invoices above it.
+            is_record = len(rows) == 1 and not shape and sum(map(bool, labels.of(rows)[0])) > 1
+            odds *= _MARK ** (is_mark * min(len(rows), 2))
+            if real and odds >= _SURE and not is_record and len(rows) * 2 >= len(alike):
+                sure |= {*rows}
+                found.doubtful |= alike  # out of date, perhaps
+            elif odds >= _SUSPECT * (1 if agreed else 10) or ends & {*agreed} & {*real} or len({*agreed} & {*real}) > 1:
+                found.doubtful |= {*rows}
+        if inner := sorted(sure):  # a row that adds up only without those totals is their total
+            blocks = ((row, *sorted((row, match.first))) for row, match in matches.items() if row not in sure)
+            sure |= {row for row, low, high in blocks if bisect(inner, high) > bisect_left(inner, low)}
+        found.sure |= sure
+        marked -= sure
+        for each in columns:
+            each[list(sure)] = 0
+        if not sure:
+            break
+    votes = Counter(row for each in columns for row in _closing_rows(each, shapes, found))
+    found.doubtful |= {row for row, count in votes.items() if _is_most(columns, row, count)}
+    found.doubtful -= found.sure
+    return found
 
 
-class _Sums:
-    """In `rows`, `part` counts the suspects above a row, and `suspect` is the number of a row that is one."""
-
-    def __init__(self, connection: DuckDBPyConnection, rows: str, numbers: list[str], suspects: list[Suspect]) -> None:
-        sums = "".join(f", sum({sql})" for sql in numbers)
-        groups = connection.execute(f"SELECT part::INT, suspect::INT, count(*){sums} FROM {rows} GROUP BY 1, 2")
-        self._groups = [(part, row, [float(each or 0) for each in found]) for part, row, *found in groups.fetchall()]
-        self._claims = {number: values[1:] for _, number, values in self._groups}
-        self.end = 2 * len(suspects) + 1  # the steps are a part, a suspect, a part and so on
-        self.add_up([suspect for suspect in suspects if not suspect.label])
-
-    def add_up(self, data: list[Suspect]) -> None:
-        """Counts these suspects as data."""
-        numbers = {None, *(suspect.number for suspect in data)}
-        steps = [[0.0] * len(self._groups[0][2])] * self.end
-        for part, number, values in self._groups:
-            if number in numbers:
-                steps[2 * part + bool(number)] = values
-        self._counts, *self._running = ([0.0, *accumulate(column)] for column in zip(*steps, strict=True))
-
-    def count(self, start: int, end: int) -> float:
-        return self._counts[end] - self._counts[start]
-
-    def agreement(self, suspect: Suspect, start: int, end: int) -> float:
-        """The share of the row's numbers that are the total of these steps."""
-        if not (count := self.count(start, end)):
-            return 0
-        divisor = count if suspect.is_called(_MEAN) else 1
-        tolerance = 1e-9 if not suspect.label else 2e-3 if suspect.is_called(TOTAL) else 1e-4  # parts are rounded
-        if suspect.is_called(TOTAL) and start == 0 and count > 2 and not self.count(end, self.end):
-            tolerance = 0.03  # of all rows, where chance has only one try: 33 + 33 + 33 is 100
-        agreed = [
-            isclose(claim, (sums[end] - sums[start]) / divisor, rel_tol=tolerance)
-            for claim, sums in zip(self._claims[suspect.number], self._running, strict=True)
-            if claim
-        ]
-        return sum(agreed) / (len(agreed) or 1)
+def _is_most(columns: list[Array], row: int, count: int) -> bool:
+    """Whether so many are half of the row's numbers or more. Prices and rates do not add up."""
+    return count * 2 >= sum(bool(each[row]) for each in columns)
 
 
-def judge(
-    connection: DuckDBPyConnection, rows: str, numbers: list[str], suspects: list[Suspect]
-) -> tuple[list[int], list[str]]:
-    """The numbers of the rows to leave out, and notes on them. `numbers` is the SQL of each numeric column."""
-    sums = _Sums(connection, rows, numbers, suspects)
-    reach = 2 * max(3, min(100, _MOST_TRIES // len(suspects)))
-    totals, notes = [], []
-    closing = {each.label for place, each in enumerate(suspects) if not sums.count(2 * place + 1, sums.end)}
-    spanned: dict[str, list[tuple[Suspect, float]]] = defaultdict(list)  # by label: how many rows each adds up
-    for place, suspect in enumerate(suspects):
-        at, stands_out = 2 * place + 1, suspect.stands_out
-        is_last = not sums.count(at + 1, sums.end)
-        if not suspect.label:
-            others = (0, at) if is_last else (at + 1, sums.end)
-            is_nameless, count = stands_out and not suspect.row[0].strip(), sums.count(*others)
-            share = sums.agreement(suspect, *others)
-            if share == 1 and count > 2 and is_nameless:
-                totals.append(suspect)
-            elif share >= 0.5 and count + is_nameless > 2:
-                notes.append(f"{_named(suspect)} counts as data, but equals the other rows' sum. Is it their total?")
-        elif suspect.is_sure or (is_last and suspect.is_plain_total):
-            totals.append(suspect)
-        elif suspect.is_called(_STATISTIC):  # alone, Max is a name
-            totals += [suspect] * (is_last and len(closing) > 1 and filled(suspect.row)[0] == suspect.label)
+def _best_matches(columns: list[Array], marked: set[int]) -> tuple[dict[int, Match], list[dict[int, Match]]]:
+    """The matches of the column and direction with the longest odds, and those of every column in that direction."""
+    end = len(columns[0]) - 1
+    downward = [_matches(each, marked) for each in columns]
+    upward = [
+        {end - row: match._replace(first=end - match.first) for row, match in found.items()}
+        for found in (_matches(each[::-1], {end - row for row in marked}) for each in columns)
+    ]
+
+    def weight(matches: dict[int, Match]) -> float:
+        return sum(math.log(match.odds) + (row in marked) for row, match in matches.items())
+
+    by_column = max(downward, upward, key=lambda each: sum(map(weight, each)))
+    best = max(range(len(columns)), key=lambda at: weight(by_column[at]))
+    others = {row: match for each in by_column for row, match in each.items() if not columns[best][row]}
+    return others | by_column[best], by_column
+
+
+def _with_same_label(rows: list[int], labels: Labels) -> set[int]:
+    """Every row with the label that several of these share, and that the rows beside them lack."""
+    own = labels.of(rows[:20]) if len(rows) > 1 else []
+    counts = Counter((at, label) for each in own for at, label in enumerate(each) if label)
+    for (at, label), count in counts.most_common(3):
+        same = labels.rows_with(at, label) if count > 1 else set()
+        if same and not any(row + 1 in same for row in same):
+            return same
+    return set()
+
+
+def _marked(columns: list[Array], shapes: Array) -> set[int]:
+    """The rows of unusual shapes, but for common shapes whose numbers are no larger than others."""
+    import numpy as np
+
+    rows = np.flatnonzero(shapes)
+    rows = rows[np.logical_or.reduce([each[rows] for each in columns])]
+    _, group, counts = np.unique(shapes[rows], return_inverse=True, return_counts=True)
+    is_kept = counts < 200
+    for each in columns if not is_kept.all() else []:
+        is_kept |= np.bincount(group, abs(each[rows])) / counts > 1.2 * abs(each).mean()
+    return set(rows[is_kept[group]].tolist()) | set(np.flatnonzero(shapes == -2).tolist())
+
+
+def _matches(column: Array, marked: set[int]) -> dict[int, Match]:
+    """The rows that equal the sum of a block right above them, with the totals inside that block left out."""
+    import numpy as np
+
+    rows = np.flatnonzero(column)
+    values = column[rows] if len(rows) < len(column) else column
+    before = np.cumsum(values) - values
+    targets = before - values  # a row adds up the block that starts where `before` has this value
+    places = np.flatnonzero(np.isin(rows, list(marked))).tolist() if marked else []
+    flagged, index = set(places), list[Any]()
+
+    def closing(start: int) -> Iterator[tuple[int, int]]:
+        if start >= len(values):
+            return
+        if start < 2:
+            hits = np.flatnonzero(targets == before[start])
         else:
-            # A total may also stand above its rows.
-            spans = [(0, sums.end), *((at + 1, min(at + more, sums.end)) for more in (2, 3)), (0, at)]
-            if suspect.is_called(_MEAN):  # between Good and Poor, Average is a grade
-                spans = [(0, at)] + spans[:1] * (not place)
-            spans += [(start, at) for start in range(at - 1, max(0, at - reach), -2)]
-            fitting = (span for span in spans if sums.agreement(suspect, *span) >= (0.01 if stands_out else 0.5))
-            count = next((sums.count(*span) for span in fitting), 0)
-            is_plain = suspect.label != NAMELESS and (stands_out or (is_last and suspect.is_called(TOTAL)))
-            spanned[suspect.label.lower()].append((suspect, 2 * count if is_plain else count))
-    for label, group in spanned.items():
-        # A row may equal its neighbour, or a few rows' sum, by chance. Then others with its label do not.
-        fitted = [suspect for suspect, count in group if count]
-        is_real = sum(count > 1 for _, count in group) > (label == NAMELESS) and len(fitted) >= 0.8 * len(group)
-        totals += fitted * is_real
-    left = {suspect.number for suspect in totals}
-    if (last := suspects[-1]).label and last.number not in left:  # it may include rows that only looked like totals
-        sums.add_up([suspect for suspect in suspects[:-1] if suspect.number not in left])
-        is_last, is_named = not sums.count(sums.end - 1, sums.end), last.is_called(f"{TOTAL}|{re.escape(NAMELESS)}")
-        if is_last and is_named and sums.count(0, sums.end) > 2 and sums.agreement(last, 0, sums.end) == 1:
-            totals.append(last)
-            left.add(last.number)
-    for label, group in spanned.items():
-        kept = [suspect for suspect, _ in group if suspect.number not in left and label != NAMELESS]
-        if kept and (kept[0].is_called(TOTAL) or kept[0].stands_out):
-            more = f" So do {len(kept) - 1} more like it." * (len(kept) > 1)
-            notes.append(f"{_named(kept[0])} counts as data, as it is not the total of the rows beside it.{more}")
-    notes += [left_out(len(totals), each.row) for each in totals[-1:]]
-    return [suspect.number for suspect in totals], notes
+            if not index:
+                index.extend([order := np.argsort(targets, kind="stable"), targets[order]])
+            hits = index[0][index[1].searchsorted(before[start]) : index[1].searchsorted(before[start], "right")]
+        yield from ((at, start) for at in hits[hits > start][:4].tolist())
+
+    queue = [*((at, -1) for at in [*places, *range(len(values))[-1:]]), *closing(0), *closing(1)]
+    heapq.heapify(queue)
+    found: dict[int, tuple[int, int]] = {}  # a total's place: where its block starts, and the number of parts
+    starts = [(0, 0, 0)]  # after each total: the place, and the sum and count of the rows so far that are no totals
+    while queue:
+        at, origin = heapq.heappop(queue)
+        if at in found:
+            continue
+        value, (place, total, count) = int(values[at]), starts[-1]
+        total, count = total + int(before[at] - before[place]), count + at - place
+        slack = min(abs(value) // 50, 2) if at in flagged else 0  # each part may have been rounded
+        blocks = [*starts[:-_LEVELS:-1], starts[0]]
+        block = next(((p, count - n) for p, s, n in blocks if count > n and abs(total - s - value) <= slack), None)
+        if block is None and origin < 0 and at in flagged:  # a group with no total of its own may come between
+            inside = np.flatnonzero(before[max(place, at - 1000) : at - 1] == targets[at])
+            origin = max(place, at - 1000) + int(inside[-1]) if at > 1 and len(inside) else -1
+        if block is None and origin >= 0 and not any(p > origin and p - 1 in flagged for p, _, _ in starts[-_LEVELS:]):
+            while starts[-1][0] > origin:  # those were chance, as this block holds them
+                del found[starts.pop()[0] - 1]
+            place, total, count = starts[-1]
+            total, count = total + int(before[at] - before[place]), count + at - place
+            block = origin, at - origin
+        if block and (block[1] > 1 or at in flagged or (block[0] == place and not _is_repeating(found))):
+            found[at] = block
+            starts.append((at + 1, total, count))
+            for each in [*closing(at + 1), (min(at + 1, len(values) - 1), -1)]:
+                heapq.heappush(queue, each)
+    return {
+        int(rows[at]): Match(int(rows[first]), parts, _odds(int(values[at]), parts))
+        for at, (first, parts) in found.items()
+    }
 
 
-def _named(suspect: Suspect) -> str:
-    return f"Row {suspect.number}, {quote(suspect.row)},"
+def _is_repeating(found: dict[int, tuple[int, int]]) -> bool:
+    """Many groups of one row each are a column that repeats its values."""
+    return [parts for _, parts in islice(reversed(found.values()), 4)] == [1] * 4
+
+
+def _odds(value: int, parts: int) -> float:
+    return min(abs(value) * 2.0 ** min(max(parts - 3, 0), 30), 1e6) if parts > 1 else 1
+
+
+def _closing_rows(column: Array, shapes: Array, found: Found) -> set[int]:
+    """Rows at the ends that may be statistics of the others, or a total that is out of date."""
+    import numpy as np
+
+    rows, doubtful = np.flatnonzero(column), set[int]()
+    values = column[rows]
+    if len(rows) < 3:  # a total of one row
+        return {1} if rows.tolist() == [0, 1] and values[0] == values[1] and len(column) < 4 else set()
+    top = values[: max(len(rows) - 6, 2)]
+    total, low, high = int(top.sum()), int(top.min()), int(top.max())
+    for count in range(len(rows) - len(top), 0, -1):
+        last, size = values[-count:].tolist(), len(rows) - count
+        statistics = {"sum": total, "min": low, "max": high, "mean": total / size}
+        kinds = [next((kind for kind, each in statistics.items() if abs(each - value) < 0.51), "") for value in last]
+        follows_total = rows[-count - 1] < max(found.sure, default=0) < rows[-count]
+        is_telling = {"sum", "mean"} & {*kinds} and size > 2 and abs(total / size) >= _SUSPECT
+        is_several = len({*kinds} - {""}) > 1 and kinds[0] and len({*kinds}) == count
+        if all(kinds) and len({*kinds}) == count and follows_total and "mean" in kinds and is_telling:
+            found.sure |= {*rows[-count:].tolist()}
+        elif (count == 1 and (is_telling or (follows_total and kinds == ["mean"]))) or (
+            is_several and (is_telling or shapes[rows[-count] - 1] or follows_total)
+        ):
+            doubtful |= {*rows[-count:].tolist()}
+        total, low, high = total + last[0], min(low, last[0]), max(high, last[0])
+    for at, body in ((-1, values[:-1]), (0, values[1:])):
+        row, value = int(rows[at]), int(values[at])
+        if value <= body.max() or total <= value or (found.sure and not shapes[row]):
+            continue
+        share = value / (total - value)
+        least, most = (0.98, 1.02) if at == 0 else (0.5, 2) if len(body) > 7 else (0.8, 1.05)
+        lacks_one = at == -1 and total - 2 * value in body  # as a total does beside an "of which"
+        if len(body) > 2 and (least <= share <= most or (lacks_one and value >= 15)):
+            doubtful.add(row)
+        if shapes[row] and (shapes[rows] == shapes[row]).sum() == 1 and 0.5 <= share <= 2:
+            doubtful.add(row)
+    return doubtful

@@ -2,11 +2,11 @@
 
 import re
 import shutil
-import sys
 
 from agentcli.plugin import Code, Context, ToolError, tool
 
 from .jobs import Jobs
+from .libraries import at_hand, checked, python_with
 from .process import run
 
 _AMPERSAND_NOTE = "\n[Whatever was started with & has ended with this command. To keep it running, set `background`.]"
@@ -35,14 +35,18 @@ def shell_job(ctx: Context, job: int, stop: bool = False, wait: float = 0) -> st
     return found.report(ctx, stopped)
 
 
-def _preview_python(ctx: Context, code: str, timeout: float = 0) -> Code:
-    return Code(code, "python")
+def _preview_python(ctx: Context, code: str, timeout: float = 0, libraries: list[str] | None = None) -> Code:
+    return Code(f"# libraries: {', '.join(wanted)}\n{code}" if (wanted := checked(libraries or [])) else code, "python")
 
 
-@tool(changes=True, approval=True, timeout=0, preview=_preview_python)
-def run_python(ctx: Context, code: str, timeout: float = 0) -> str:
-    """Run Python code in a fresh process, and return what it prints."""
-    return run([sys.executable, "-X", "utf8", "-u", "-c", code], timeout, ctx)
+_RUN_PYTHON = (
+    f"Run Python code in a fresh process, and return what it prints. It has {at_hand()}. `libraries` adds more."
+)
+
+
+@tool(description=_RUN_PYTHON, changes=True, approval=True, timeout=0, preview=_preview_python)
+def run_python(ctx: Context, code: str, timeout: float = 0, libraries: list[str] | None = None) -> str:
+    return run([python_with(libraries or [], ctx), "-X", "utf8", "-u", "-c", code], timeout, ctx)
 
 
 tools = [shell, shell_job, run_python]

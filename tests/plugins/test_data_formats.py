@@ -56,10 +56,11 @@ def test_an_open_document_sheet(tmp_path):
     name = '<table:table-cell office:value-type="string"><text:p>v</text:p></table:table-cell>'
     value = '<table:table-cell office:value-type="float" office:value="1.234"/>'
     rows = "".join(f"<table:table-row>{cell}</table:table-row>" for cell in (name, value))
+    spaces = " ".join(f'xmlns:{name}="urn:{name}"' for name in ("table", "office", "text"))
     with zipfile.ZipFile(path := tmp_path / "book.ods", "w") as archive:
         archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
-        archive.writestr("content.xml", f'<table:table table:name="Sheet">{rows}</table:table>')
+        archive.writestr("content.xml", f'<a {spaces}><table:table table:name="Sheet">{rows}</table:table></a>')
     assert query(path, "SELECT v FROM data").rows == [[1.234]]
 
 
@@ -68,9 +69,35 @@ def test_a_sum_names_the_failed_formula_that_it_skips(tmp_path):
     assert table.rows == [[1]] and "'#DIV/0!' are NULL" in table.caption
 
 
-def test_formulas_that_were_never_calculated_give_no_sum(tmp_path):
-    path = workbook(tmp_path, Sheet=[["k", "n", "v"], ["a", 1, "=B2*2"], ["b", 5, "=B3*2"]])
-    with pytest.raises(ToolError, match='"v" has no values'):
+def test_formulas_with_no_saved_value_are_worked_out_or_give_no_sum(tmp_path):
+    rows = [["k", "n", "v"], ["a", 1, "=B2*2"], ["b", 5, "=($B$3+1)/2"], ["c", 2, 40], ["all", None, "=SUM(C2:C4)"]]
+    assert query(workbook(tmp_path, Sheet=rows), "SELECT sum(v) FROM data").rows == [[45]]
+    rows[1][2] = "=VLOOKUP(A2,X:Y,2)"
+    assert query(workbook(tmp_path, Sheet=rows), "SELECT sum(n) FROM data").rows == [[8]]
+    with pytest.raises(ToolError, match="formulas with no saved value"):
+        query(workbook(tmp_path, Sheet=rows), "SELECT sum(v) FROM data")
+
+
+def test_a_report_with_titles_and_merges(tmp_path):
+    rows = [["费用表"], ["单位：万元"], ["年", "计划", None, "实际"], [None, "人", "钱", "人", "钱"]]
+    rows += [[2023, 1, 20, 2, 31], [None, 4, 50, 7, 12], [2024, 2, 10, 1, 9]]
+    path = workbook(tmp_path, ["A1:E1", "A3:A4", "B3:C3", "D3:E3", "A5:A6"], Sheet=rows)
+    table = query(path, 'SELECT 年, sum("实际 钱") FROM data GROUP BY 1 ORDER BY 1')
+    assert table.rows == [[2023, 43], [2024, 9]] and "单位：万元" in table.caption
+    assert query(path, "SELECT row, A FROM data_cells WHERE A LIKE '单位%'").rows == [[2, "单位：万元"]]
+    assert query(path, 'SELECT sum(钱) FROM "Sheet!B4:C6"').rows == [[70]]
+
+
+def test_groups_above_names_that_differ_are_only_a_title(tmp_path):
+    path = workbook(tmp_path, ["A1:B1", "C1:D1"], Sheet=[["Who", None, "How much"], list("abcd"), ["x", "y", 1, 5]])
+    assert query(path).columns == list("abcd")
+
+
+def test_currencies_that_only_the_format_shows_are_not_added_up(tmp_path):
+    book = openpyxl.load_workbook(path := workbook(tmp_path, Sheet=[["k", "v"], ["a", 5], ["b", 70]]))
+    book.active["B2"].number_format, book.active["B3"].number_format = "[$€-407]0", '"$"0'
+    book.save(path)
+    with pytest.raises(ToolError, match=r"mixes \$ and €"):
         query(path, "SELECT sum(v) FROM data")
 
 

@@ -11,6 +11,11 @@ COUNT = 6000
 SUM = "SELECT count(*), sum(v) FROM data"
 
 
+@pytest.fixture(autouse=True)
+def one_megabyte_is_large(monkeypatch):
+    monkeypatch.setattr(tools._table, "_LARGE_BYTES", 1 << 20)
+
+
 def large(folder, middle, value="2", encoding="utf-8", top="k,d,v,pad\n", separator=","):
     """COUNT rows, long enough to be read directly, with other rows half way down. A · stands for a comma."""
     half = f"north,2024-01-15,{value},{'x' * 200}\n" * (COUNT // 2)
@@ -35,9 +40,9 @@ def test_late_values_are_never_rounded_or_dropped(tmp_path, value, cells, expect
 @pytest.mark.parametrize(
     ("cells", "separator", "cause"),
     [
-        ("unknown,x", ",", "such as 'unknown'"),
+        ("about 3,x", ",", "such as 'about 3'"),
         ("1·234,x", ";", "'1,234' is ambiguous"),
-        ("1,234,x", ",", "a value under no header"),
+        ("1,234,x", ",", "more cells than the header"),
     ],
 )
 def test_a_late_doubt_stops_the_sum(tmp_path, cells, separator, cause):
@@ -62,16 +67,18 @@ def test_late_rows_that_are_no_data_are_left_out(tmp_path, middle):
     assert query(large(tmp_path, middle), SUM).rows == [[COUNT, 2 * COUNT]]
 
 
-@pytest.mark.parametrize(("middle", "is_direct"), [("", True), ("Grand Total,,6000,", False)])
-def test_a_last_total_and_footnotes_need_no_tidying(tmp_path, monkeypatch, middle, is_direct):
-    path = large(tmp_path, middle)
-    path.write_bytes(saved_as := path.read_bytes() + b'a,,1,"x\nNote: y"\nGrand Total,,9,\n,,,\nSource: shop, 2024\n')
-    if is_direct:
-        monkeypatch.delattr(tools._dataset.Table, "_read_tidied")
-    table = query(path, SUM)
-    assert table.rows == [[COUNT + 1, 2 * COUNT + 1]]
-    assert "Grand Total | 9" in table.caption and "Source: shop" in table.caption
-    assert path.read_bytes() == saved_as
+@pytest.mark.parametrize("size", [7, 2500])
+def test_subtotals_are_found_in_groups_of_any_size(tmp_path, size):
+    groups = [[(start + at) * 37 % 1009 + 1 for at in range(size)] for start in range(0, 3 * COUNT, size)]
+    text = "".join("".join(f"{'x' * 80}{v},{v}\n" for v in group) + f"together,{sum(group)}\n" for group in groups)
+    table = query(saved(tmp_path, f"Report\n\nk,v\n{text}\nSource: the shop\n"), SUM)
+    assert table.rows == [[size * len(groups), sum(map(sum, groups))]]
+    assert f"{len(groups)} row(s) of totals" in table.caption and "Source: the shop" in table.caption
+
+
+def test_a_clean_file_is_never_loaded(tmp_path, monkeypatch):
+    monkeypatch.delattr(tools._table.Table, "_load_large")
+    assert query(large(tmp_path, "", top="Sales\n\nk,d,v,pad\n"), SUM).rows == [[COUNT, 2 * COUNT]]
 
 
 def test_late_gbk_and_dates(tmp_path):

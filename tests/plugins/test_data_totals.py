@@ -1,26 +1,35 @@
-"""Rows of totals never double a sum, and data that looks like a total stays."""
+"""Rows of totals never double a sum, and data that looks like a total stays. Where it cannot be known, it is asked."""
 
+import json
+
+import duckdb
 import pytest
 
+from agentcli.plugin import ToolError
 from support.data import query, saved
 
 SUM = "SELECT count(*), sum(v) FROM data"
 TOTALS = {
-    "last": "k,v\na,1\nb,2\nc,4\nTotal,7\n",
-    "first": "k,v\n全国,7\na,1\nb,2\nc,4\n",
-    "with a unit, and out of date": "k,v\na,1\nb,2\nc,4\n合　计（元）,6\n",
     "with no label": "k,v\na,1\nb,2\nc,4\n,7\n",
-    "then an average": "k,v\na,1\nb,2\nc,4\nSum,7\nAverage,2.333\n",
     "labelled far right": "a,b,c,k,v\nx,y,z,a,1\nx,y,z,b,2\nx,y,z,c,4\n,,,Total,7\nSource: the shop\n",
     "of a pivot table": "g,k,v\nEast,a,1\nEast,b,2\nEast Total,,3\nWest,c,4\nWest Total,,4\nGrand Total,,7\n",
-    "of each group": "g,k,v\nEast,a,1\nEast,b,2\nEast,Total,3\nWest,c,4\nWest,Total,4\n",
-    "rounded": "k,v\na,1\nb,2\nc,4\n**Total**,7.1\n",
-    "of a German pivot table": "k;v\na;1\nb;2\nc;4\nGesamtergebnis;7\n",
+    "of each group": "g,k,v\nEast,a,1\nEast,b,2\nEast,yhteensä,3\nWest,c,4\nWest,yhteensä,4\n",
     "of a ledger": "g,k,v\nx,a,1\nx,b,2\n,本月合计,3\n,本年累计,3\ny,c,4\n,本月合计,4\n,本年累计,7\n",
-    "then statistics": "k,v\na,1\nb,2\nc,4\n\nMin,1\nMax,4\nCount,3\n",
     "of groups, with no labels": "k,v\na,1\nb,2\n,3\nc,4\n,4\n,7\n",
-    "below a row that only looks like one": "k,v\na,1\nAll Saints,2\nc,4\nTotal,7\n",
     "above each group": "g,k,v\nEast,All,3\nEast,a,1\nEast,b,2\nWest,All,4\nWest,c,4\n",
+    "above indented rows": "k,v\nEast,3\n  a,1\n  b,2\nWest,4\n  c,4\n",
+    "beside an indented part": "k,v\na,1\nb,2\nc,4\n  of which d,3\nTotal,7\n",
+    "then an average": "k,v\na,1\nb,2\nc,4\nSum,7\nAverage,2.333\n",
+    "too exact for chance": "k,w,v\na,310.25,1\nb,17.1,2\nc,96,4\nTotal,423.35,7\n",
+    "first, and too exact for chance": "k,w,v\n全国,423.35,7\na,310.25,1\nb,17.1,2\nc,96,4\n",
+}
+IN_DOUBT = {
+    "last": "k,v\na,1\nb,2\nc,4\nTotal,7\n",
+    "first": "k,v\n全国,7\na,1\nb,2\nc,4\n",
+    "out of date": "k,v\na,1\nb,2\nc,4\n合　计（元）,6\n",
+    "then statistics": "k,v\na,1\nb,2\nc,4\n\nMin,1\nMax,4\nCount,3\n",
+    "then a summary": "k,v\na,1\nb,2\nc,4\n\nSummary\nCount,3\n",
+    "or a payment": "who,k,w,v\nA,bill,310.25,1\nA,bill,17.1,2\nA,bill,96,4\nA,paid,423.35,7\n",
 }
 
 
@@ -31,21 +40,47 @@ def test_totals_are_left_out(tmp_path, form):
     assert "of totals" in table.caption
 
 
+@pytest.mark.parametrize("form", IN_DOUBT)
+def test_a_doubt_gives_each_result_and_how_to_choose(tmp_path, form):
+    path = saved(tmp_path, IN_DOUBT[form])
+    with pytest.raises(ToolError, match=r'(?s)FROM "data_with": .*FROM "data_without": 3 \| 7'):
+        query(path, SUM)
+    assert query(path, SUM + "_without").rows == [[3, 7]]
+    assert query(path, "SELECT min(v) FROM data").rows == [[1]]  # the same either way
+
+
 @pytest.mark.parametrize(
-    ("text", "expected", "note"),
+    ("text", "expected"),
     [
-        ("k,v\nShell,5\nTotal,5\nBP,2\n", [3, 12], "'Total | 5', counts as data"),
-        ("k,v\nBP,1\nShell,2\nTotal,9\n", [3, 12], "'Total | 9', counts as data"),
-        ("k,v\na,1\nb,2\nMint Total,3\nc,1\nd,1\nMint Total,9\n", [6, 17], ""),
-        ("k,v\na,1\nb,2\nc,4\nEverywhere,7\n", [4, 14], "equals the other rows' sum"),
-        ("k,v\nShell,100\nTotal,102\n", [2, 202], "counts as data"),
-        ("k,v\nGood,10\nAverage,20\nPoor,30\n", [3, 60], ""),
-        ("k,v\nMin,1\nAda,2\nMax,2\n", [3, 5], ""),
-        ("k,v\na,10\nb,20\n,30\nc,5\n", [4, 65], ""),
-        ("k,v\na,1\nb,5\n\nSummary\nCount,2\n", [4, 8], "'Summary', may head another table"),
+        ("k,v\nShell,5\nTotal,5\nBP,2\n", [3, 12]),
+        ("k,v\nBP,1\nShell,2\nColgate Total,9\n", [3, 12]),
+        ("k,v\na,1\nb,2\nMint Total,3\nc,1\nd,1\nMint Total,9\n", [6, 17]),
+        ("k,v\nMin,1\nAda,2\nMax,2\n", [3, 5]),
+        ("k,v\n电脑,50\n显示器,12\n打印机：M126,15\n", [3, 77]),
+        ("k,s,v\na,open,\nb,open,\n\nc,open,pending\nd,paid,70\ne,paid,30\n", [5, 100]),
     ],
 )
-def test_what_may_be_data_stays(tmp_path, text, expected, note):
-    table = query(saved(tmp_path, text), SUM)
-    assert table.rows == [expected]
-    assert note in table.caption
+def test_data_stays(tmp_path, text, expected):
+    assert query(saved(tmp_path, text), SUM).rows == [expected]
+
+
+def test_every_row_can_be_found(tmp_path):
+    path = saved(tmp_path, TOTALS["of a pivot table"])
+    assert query(path, "SELECT v FROM data WHERE g = 'Grand Total'").rows == [[7]]
+    assert query(path, "SELECT sum(v) FROM data WHERE g LIKE 'East%'").rows == [[3]]
+    assert query(path, SUM + "_all").rows == [[6, 21]]
+
+
+def test_records_follow_the_same_rules(tmp_path):
+    records = [{"k": k, "v": v} for k, v in zip("abcd", (310.25, 17.1, 96, 423.35), strict=True)]
+    path = saved(tmp_path, json.dumps(records), "a.json")
+    duckdb.sql(f"COPY (FROM '{path}') TO '{tmp_path}/a.parquet'")
+    assert query(path, SUM).rows == query(tmp_path / "a.parquet", SUM).rows == [[3, 423.35]]
+
+
+def test_tables_on_one_sheet_are_not_mixed(tmp_path):
+    path = saved(tmp_path, "2023\nk,v\na,10\nb,25\n2024\nk,v\na,7\nb,9\n\nStaff\nwho,age\nAnn,30\n")
+    with pytest.raises(ToolError, match=r'(?s)"A2:B4": 35.*"A6:B8": 16'):
+        query(path, "SELECT sum(v) FROM data")
+    assert query(path, 'SELECT sum(v) FROM "A6:B8"').rows == [[16]]
+    assert query(path, "SELECT age FROM data").rows == [[30]]

@@ -69,7 +69,7 @@ class Environment:
 
         from uv import find_uv_bin
 
-        from agentcli.plugins.worker.mirror import mirror_settings
+        from agentcli.mirror import mirror_settings
 
         shutil.rmtree(self._folder, ignore_errors=True)  # what a failed build, or a Python since removed, has left
         # uv gets just the header that was approved. Beside the plugin, its paths and the project's settings apply.
