@@ -31,6 +31,15 @@ def suggestion(word: str, valid: Iterable[str]) -> str:
     return f" Choose from: {', '.join(names[:30])}{', …' if len(names) > 30 else ''}." if names else ""
 
 
+def command_line(words: list[str]) -> str:
+    """A command for the user to type, with the quotes that their system's shell takes."""
+    import os
+    import shlex
+    import subprocess
+
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
 def install_hint(extra: str) -> str:
     """The command that adds an extra to this installation, from wherever it was installed."""
     import json
@@ -47,10 +56,9 @@ def install_hint(extra: str) -> str:
 
 def install_line(*wanted: str) -> str:
     """The command that adds a package to this installation."""
-    import shlex
     import sys
     from importlib.metadata import distribution
 
     if (distribution("agentcli").read_text("INSTALLER") or "").strip() == "uv":
-        return shlex.join(["uv", "pip", "install", "-p", sys.executable, *wanted])
-    return shlex.join([sys.executable, "-m", "pip", "install", *wanted])
+        return command_line(["uv", "pip", "install", "-p", sys.executable, *wanted])
+    return command_line([sys.executable, "-m", "pip", "install", *wanted])

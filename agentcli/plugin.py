@@ -14,15 +14,16 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 from agentcli import tables
 from agentcli.events import Chart, Checklist, Code, Diff, Display, Table
 from agentcli.media import image_type
-from agentcli.processes import end_tree, supervised
+from agentcli.processes import end_tree, find_shell, supervised
+from agentcli.streams import output_of
 
 if TYPE_CHECKING:
     import httpx2
 
 __all__ = [
     "Chart", "Checklist", "Code", "Context", "Diff", "Display", "Excerpt", "Findings", "Refused", "Result", "Table",
-    "ToolError", "agent", "chart_image", "decode", "encode_like", "end_tree", "http_client", "image_type",
-    "is_binary_document", "read_document", "supervised", "tables", "tool", "uv_settings",
+    "ToolError", "agent", "chart_image", "decode", "encode_like", "end_tree", "find_shell", "http_client",
+    "image_type", "is_binary_document", "output_of", "read_document", "supervised", "tables", "tool", "uv_settings",
 ]  # fmt: skip
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -250,7 +251,14 @@ class Context:
 
 
 def resolve_path(folder: Path, name: str) -> Path:
-    return Path(os.path.realpath(os.path.join(folder, os.path.expanduser(name))))
+    path = os.path.join(folder, os.path.expanduser(name))
+    if os.name == "nt":
+        # One spelling for each file, so that no rule misses \\?\C:\notes.
+        path = re.sub(r"^\\\\[?.]\\(?=\w:)", "", os.path.abspath(path))
+        drive = os.path.splitdrive(path)[0].lower()
+        if drive.startswith("\\\\") and drive != folder.drive.lower():
+            return Path(path)  # to follow its links, Windows would sign in to that machine before anyone was asked
+    return Path(os.path.realpath(path))
 
 
 def decode(data: bytes, warn: Callable[[str], object] | None = None) -> str:

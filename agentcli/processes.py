@@ -2,6 +2,7 @@
 
 Run as a script, this file is the supervisor: the parent of one program. On Linux it adopts the program's orphans, so
 none can slip away. It shares the program's stdin pipe without reading it, and so learns when agentcli has gone.
+On Windows it holds a job object, whose processes all end when it does.
 """
 
 import os
@@ -11,6 +12,7 @@ import sys
 import time
 
 _SET_CHILD_SUBREAPER = 36  # an option of prctl
+_EXTENDED_LIMITS, _KILL_ON_JOB_CLOSE = 9, 0x2000  # of SetInformationJobObject
 
 
 def supervised(command: list[str], grace: float = 0.2, has_input: bool = False) -> list[str]:
@@ -19,9 +21,39 @@ def supervised(command: list[str], grace: float = 0.2, has_input: bool = False) 
     When that pipe closes, or at SIGTERM, every descendant ends. A program that `has_input` reads the pipe, and first
     gets `grace` seconds to end by itself. When a program ends unasked, only the daemons that it started are left.
     """
-    if sys.platform == "win32":
-        return command
-    return [sys.executable, "-I", "-S", __file__, str(grace), "input" * has_input, *command]
+    python = sys.executable
+    if sys.platform == "win32":  # a venv's python.exe only starts this one
+        python = getattr(sys, "_base_executable", python)
+    return [python, "-I", "-S", __file__, str(grace), "input" * has_input, *command]
+
+
+def find_program(name: str, path: str | None = None) -> str | None:
+    """As `shutil.which`, which on Windows would first take a stranger's program from the working folder."""
+    if sys.platform != "win32":
+        import shutil
+
+        return shutil.which(name, path=path)
+    endings = os.environ.get("PATHEXT", ".COM;.EXE;.BAT;.CMD").lower().split(";")
+    names = [name] if os.path.splitext(name)[1].lower() in filter(None, endings) else [name + e for e in endings if e]
+    folders = [each.strip('"') for each in (os.environ.get("PATH", "") if path is None else path).split(";")]
+    folders = [""] if os.path.dirname(name) else list(filter(os.path.isabs, folders))
+    return next(filter(os.path.isfile, (os.path.join(folder, each) for folder in folders for each in names)), None)
+
+
+def find_shell() -> tuple[str, str | None]:
+    """The name and path of the shell that runs commands."""
+    if sys.platform != "win32":
+        return "bash", find_program("bash")
+    # The bash.exe that comes with Windows starts WSL, which has other programs and paths.
+    system = os.environ["SYSTEMROOT"]
+    not_bash = (os.path.join(system, "system32").lower(), "\\windowsapps")
+    folders = [each for each in os.get_exec_path() if not each.lower().rstrip("\\").endswith(not_bash)]
+    if bash := find_program("bash.exe", ";".join(folders)):
+        return "bash", bash
+    for name, program in (("PowerShell 7", "pwsh.exe"), ("Windows PowerShell 5.1, which has no &&", "powershell.exe")):
+        if found := find_program(program):
+            return name, found
+    return "cmd", os.path.join(system, "System32", "cmd.exe")
 
 
 def end_tree(pid: int, grace: float = 0.2) -> None:
@@ -29,7 +61,8 @@ def end_tree(pid: int, grace: float = 0.2) -> None:
     if sys.platform == "win32":
         import subprocess
 
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)
+        taskkill = os.path.join(os.environ["SYSTEMROOT"], "System32", "taskkill.exe")
+        subprocess.run([taskkill, "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)
     else:
         _end([pid], grace)
 
@@ -140,8 +173,48 @@ def _reap(child: int) -> int | None:
     return code
 
 
+def _supervise_on_windows(grace: float, has_input: bool, command: list[str]) -> int:
+    if sys.platform != "win32":  # which tells the type checker too
+        raise NotImplementedError
+    import _winapi
+    import ctypes
+    import struct
+    import subprocess
+    import threading
+
+    kernel = ctypes.WinDLL("kernel32")
+    job = ctypes.c_void_p(kernel.CreateJobObjectW(None, None))
+    limits = struct.pack("16xI", _KILL_ON_JOB_CLOSE).ljust(144 if sys.maxsize > 2**32 else 112, b"\0")
+    kernel.SetInformationJobObject(job, _EXTENDED_LIMITS, limits, len(limits))
+    kernel.AssignProcessToJobObject(job, ctypes.c_void_p(_winapi.GetCurrentProcess()))
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for agentcli, whose console this shares
+    parent = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, os.getppid())
+    line = subprocess.list2cmdline(command)
+    if command[-3:-1] == ["/s", "/c"]:  # cmd takes what is between the outer quotes as it is
+        line = f'{subprocess.list2cmdline(command[:-1])} "{command[-1]}"'
+    try:
+        # With a hidden console of its own, so that it can neither read nor change the user's.
+        child = subprocess.Popen(
+            line, stdin=0 if has_input else subprocess.DEVNULL, stdout=1, stderr=2,
+            creationflags=subprocess.CREATE_NO_WINDOW,
+        )  # fmt: skip
+    except OSError as error:
+        sys.exit(f"Cannot run {command[0]}: {error.strerror}")
+
+    def watch() -> None:
+        if has_input:
+            _winapi.WaitForSingleObject(parent, _winapi.INFINITE)
+            time.sleep(grace)
+        while not has_input and os.read(0, 4096):
+            pass
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+    return ctypes.c_int(child.wait()).value  # signed, as os._exit wants it
+
+
 def _exit_as(code: int) -> None:
-    if code < 0:
+    if code < 0 and sys.platform != "win32":
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # ours would replace the program's core file
@@ -152,7 +225,8 @@ def _exit_as(code: int) -> None:
 
 
 if __name__ == "__main__":
-    _code = _supervise(float(sys.argv[1]), bool(sys.argv[2]), sys.argv[3:])
+    _run = _supervise_on_windows if sys.platform == "win32" else _supervise
+    _code = _run(float(sys.argv[1]), bool(sys.argv[2]), sys.argv[3:])
     if sys.argv[2]:  # its stderr is a log, and the MCP SDK does not tell how a server ended
         os.write(2, b"\n[exit status %d]\n" % _code)
     _exit_as(_code)

@@ -1,10 +1,17 @@
-"""The process's real output streams and terminal, kept apart from whatever tools do to `sys.stdout`."""
+"""The process's real output streams and terminal, kept apart from whatever tools do to `sys.stdout`.
+
+Also the reading of other programs' output.
+"""
 
 import functools
 import os
 import sys
-from collections.abc import Callable
-from typing import NamedTuple, TextIO
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import IO, NamedTuple, TextIO
+
+_MAY_GO_ON = bytes([ord("\r"), *range(0x80, 0x100)])  # may be the start of a line end or of a character
+_MOST_HELD = 1_000_000
 
 _lent_terminal: Callable[[], int] | None = None
 _lender_in_background: Callable[[], bool] | None = None
@@ -70,3 +77,38 @@ def has_terminal() -> bool:
     if fd is not None:
         os.close(fd)
     return fd is not None
+
+
+def output_of(pipe: IO[bytes]) -> Iterator[bytes]:
+    """What a program writes, as it comes. On Windows, text is turned into UTF-8 with plain line ends."""
+    chunks = iter(lambda: os.read(pipe.fileno(), 65536), b"")
+    return filter(None, _as_utf8(chunks)) if sys.platform == "win32" else chunks
+
+
+def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Some programs write UTF-8 and others the system's code page, such as GBK, so each line is read by itself."""
+    held = b""
+    for chunk in chunks:
+        data = held + chunk
+        if b"\0" in data:  # UTF-16, or no text
+            yield data
+            yield from chunks
+            return
+        cut = len(data.rstrip(_MAY_GO_ON)) if len(data) < _MOST_HELD else len(data)
+        held = data[cut:]
+        yield _converted(data[:cut])
+    yield _converted(held)
+
+
+def _converted(data: bytes) -> bytes:
+    with suppress(UnicodeDecodeError):
+        return data.decode("utf-8").replace("\r\n", "\n").encode()
+    return "\n".join(map(_line, data.replace(b"\r\n", b"\n").split(b"\n"))).encode()
+
+
+def _line(data: bytes) -> str:
+    with suppress(UnicodeDecodeError):
+        # A short word in GBK may pass for UTF-8, but seldom with a character of three bytes.
+        if max(text := data.decode("utf-8"), default="") >= "\u0800":
+            return text
+    return data.decode("oem", "replace")

@@ -13,6 +13,7 @@ from langchain_core.tools import BaseTool
 
 from agentcli.config.root import is_repository
 from agentcli.config.settings import Settings
+from agentcli.processes import find_shell
 from agentcli.secrets import mask
 from agentcli.tools import traits_of
 
@@ -36,7 +37,8 @@ class Surroundings:
         lines += [f"Working folder: {folder}"] + [f"Project root: {root}"] * (root != folder)
         if runs:
             system = platform.system().replace("Darwin", "macOS")
-            lines += [f"System: {system}. Shell: bash. Git: {self._git}."]
+            shell = find_shell()[0] if os.name == "nt" else "bash"
+            lines += [f"System: {system}. Shell: {shell}. Git: {self._git}."]
         text = "\n".join([*lines, today]).encode("utf-8", "replace").decode()
         return mask(text, self._settings.secrets)
 

@@ -21,6 +21,7 @@ from agentcli.plugin import Refused, ToolError, Traits
 if TYPE_CHECKING:
     from agentcli.approvals.reach import Reach
 
+_ON_WINDOWS = os.name == "nt"
 _EDITORS = ("edit_file", "write_file")  # whose rules speak of changes to a file, by whichever of the two
 
 
@@ -61,9 +62,10 @@ class Policy:
         if traits.command:
             from agentcli.approvals.reach import Reach
             from agentcli.approvals.script import parse
+            from agentcli.approvals.windows import WindowsReach
 
             text = _text(traits.command, args.get(traits.command))
-            call.reach = Reach.of(text, parse(text))
+            call.reach = WindowsReach.read(text) if _ON_WINDOWS else Reach.of(text, parse(text))
             call.doubt = self._shell_doubt(text, ())
         return call
 
@@ -113,18 +115,21 @@ class Policy:
         return next(filter(None, map(objection, searched(parse(text), self.places.folder))), "")
 
     def _shell_doubt(self, text: str, allow: Sequence[Rule]) -> str:
+        from agentcli.approvals import windows
         from agentcli.approvals.script import parse
         from agentcli.approvals.shell import ShellJudge
 
+        if _ON_WINDOWS:
+            return windows.doubt(text, allow, self.places.folder, self.unreadable)
         return ShellJudge(self.places, self._trusted, self.unreadable).doubt(parse(text), allow)
 
     def _judge_command(self, call: Call, allow: list[Rule], named: list[Place]) -> Verdict:
         text = call.args[call.traits.command].strip(" \t\n")
         patterns = [rule for rule in allow if rule.pattern and rule.parameter in ("", call.traits.command)]
-        reason = call.doubt
+        reason, any_line = call.doubt, ("",) if _ON_WINDOWS else ("", "*")
         if any(rule.is_exact and matches(rule.pattern, text) for rule in patterns):
             reason = ""
-        elif reason and any(rule.pattern in ("", "*") and not rule.parameter for rule in allow):
+        elif reason and any(rule.pattern in any_line and not rule.parameter for rule in allow):
             reason = next(filter(None, map(self._guarded, named)), "") or self._first_read(text, self._guarded)
         elif reason and patterns:
             reason = self._shell_doubt(text, patterns) or self._first_read(text, self._guarded)

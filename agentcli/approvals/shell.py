@@ -31,7 +31,7 @@ class ShellJudge:
 
     def doubt(self, script: Script, allow: Sequence[Rule] = ()) -> str:
         """Why the line must be asked about, or "" if each command in it only reads or is allowed by a rule."""
-        if not script.plain or os.name == "nt":
+        if not script.plain:
             return "it runs a command with expansions, redirections or other syntax that may do anything"
         folders = [self.places.folder]
         for words in script.commands:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from agentcli.errors import UsageError
+from agentcli.errors import UsageError, command_line
 
 
 def init(
@@ -16,8 +16,6 @@ def init(
 
     Example: agentcli init my-project
     """
-    import shlex
-
     from agentcli.config import files, trust
     from agentcli.plugins.scaffold import new_project
     from agentcli.render.text import printable
@@ -29,7 +27,7 @@ def init(
     lines = [f"Made {', '.join(made)}."] if made else []
     if not files.is_ours(folder / "config.toml"):
         lines.append("The config.toml here is another program's. It applies only if you add an [agentcli] table.")
-    enter = "" if folder.resolve() == Path.cwd().resolve() else f"cd {shlex.quote(str(folder))} && "
+    enter = "" if folder.resolve() == Path.cwd().resolve() else f"{command_line(['cd', str(folder)])} && "
     print(printable("\n".join([*lines, f"Trusted: {folder.resolve()}", f"Next: {enter}agentcli tools new NAME"])))
 
 

@@ -163,6 +163,7 @@ def _load_environment(settings: Settings) -> None:
     settings.environ = {name: Value(value, _OWN_ENVIRONMENT, Layer.ENVIRONMENT) for name, value in os.environ.items()}
     for folder in reversed(settings.own_folders + [paths.SHIPPED] * (settings.folder == paths.SHIPPED)):
         for name, value in _read_dotenv(folder / ".env", trusted=True).items():
+            name = name.upper() if os.name == "nt" else name  # as os.environ has it there
             if not settings.variable(name) and name != "AGENTCLI_HOME":
                 settings.environ[name] = Value(value, str(folder / ".env"), Layer.ENVIRONMENT)
     for folder in dict.fromkeys((settings.root, settings.folder)):

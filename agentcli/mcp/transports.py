@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -21,7 +20,7 @@ from agentcli.errors import AgentError
 from agentcli.mcp.oauth import SignIn
 from agentcli.mcp.servers import Server
 from agentcli.network import proxy_for
-from agentcli.processes import supervised
+from agentcli.processes import find_program, supervised
 from agentcli.secrets import find_secrets
 
 _LARGEST_EVENT = 100_000_000
@@ -68,10 +67,10 @@ class Stdio:
         if not os.path.isdir(server.cwd):
             raise AgentError(f"its folder {server.cwd} is not there.")
         command = os.path.join(server.cwd, server.command) if os.path.dirname(server.command) else server.command
-        if not (program := shutil.which(command, path=env.get("PATH"))):
+        if not (program := find_program(command, env.get("PATH"))):
             remedy = 'Put its arguments in "args".' if " " in server.command else "Install it, or give its full path."
             raise AgentError(f"the command '{server.command}' was not found. {remedy}")
-        words = supervised([program, *server.args], grace=1, has_input=True)  # on Windows, the SDK has a job object
+        words = supervised([program, *server.args], grace=1, has_input=True)
         return StdioServerParameters(command=words[0], args=words[1:], env=env, cwd=server.cwd)
 
 

@@ -106,7 +106,7 @@ def pump(fd: int, write: Callable[[str], None]) -> threading.Thread:
     def read() -> None:
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
         with open(fd, "rb", buffering=0) as pipe:
-            while data := pipe.read(1 << 16):
+            for data in streams.output_of(pipe):
                 write(decoder.decode(data))
 
     thread = threading.Thread(target=read, daemon=True)

@@ -1,23 +1,31 @@
 """Runs shell commands and Python code."""
 
+import os
 import re
-import shutil
 
-from agentcli.plugin import Code, Context, ToolError, tool
+from agentcli.plugin import Code, Context, ToolError, find_shell, tool
 
 from .jobs import Jobs
 from .libraries import at_hand, checked, python_with
 from .process import run
+from .windows import words_for
 
 _AMPERSAND_NOTE = "\n[Whatever was started with & has ended with this command. To keep it running, set `background`.]"
+_DESCRIPTION = (
+    f"Run a {'shell' if os.name == 'nt' else 'bash'} command in the working folder, with no input. "
+    "`timeout`: seconds. `background` keeps a server up."
+)
 
 
-@tool(changes=True, command="command", timeout=0)
+@tool(description=_DESCRIPTION, changes=True, command="command", timeout=0)
 def shell(ctx: Context, command: str, timeout: float = 0, background: bool = False) -> str:
-    """Run a bash command in the working folder, with no input. `timeout`: seconds. `background` keeps a server up."""
-    if (bash := shutil.which("bash")) is None:
-        raise ToolError("bash is not installed, or not on the PATH. On Windows it comes with Git.")
-    program = [bash, "--noprofile", "--norc", "-c"]
+    name, path = find_shell()
+    if path is None:
+        raise ToolError("bash is not installed, or not on the PATH.")
+    if name != "bash":
+        words = words_for(name, path, command, ctx)
+        return Jobs.of(ctx).start(words, command, ctx) if background else run(words, timeout, ctx)
+    program = [path, "--noprofile", "--norc", "-c"]
     if background:  # the trap keeps the job alive if the command has its own &
         return Jobs.of(ctx).start([*program, f"trap wait EXIT; {command}"], command, ctx)
     text = run([*program, command], timeout, ctx)

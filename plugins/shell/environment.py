@@ -22,6 +22,8 @@ def environment(ctx: Context) -> dict[str, str]:
     names = (*kept, *_STAND_INS, "GIT_PAGER", "MANPAGER", "HGEDITOR")  # the last beat their programs' config files
     kept |= {name: program for name in names for ending, program in _STAND_INS.items() if name.endswith(ending)}
     git = {"GIT_EDITOR": _GIT_EDITOR, "GIT_SEQUENCE_EDITOR": _GIT_EDITOR, "GIT_TERMINAL_PROMPT": "0"}
+    if os.name == "nt":  # where Python fails to print what the code page lacks
+        kept.setdefault("PYTHONIOENCODING", "utf-8")
     return kept | git | {"PWD": str(ctx.folder)}
 
 

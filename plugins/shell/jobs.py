@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import subprocess
 import threading
 import time
 import weakref
 from contextlib import suppress
 
-from agentcli.plugin import Context, ToolError
+from agentcli.plugin import Context, ToolError, output_of
 
 from .environment import withheld_note
 from .frames import Frames
@@ -74,7 +73,7 @@ class Job:
     def _drain(self) -> None:
         assert self.process.stdout
         with self.process.stdout as pipe:
-            while data := os.read(pipe.fileno(), 65536):
+            for data in output_of(pipe):
                 with self._lock:
                     self._unread += self._frames.feed(data)
                     self._written_at = time.monotonic()
@@ -134,5 +133,4 @@ class Jobs:
 
 def _terminate(jobs: list[Job]) -> None:
     for job in jobs:
-        if job.process.stdin:  # it has a supervisor, which ends the rest
-            job.process.terminate()
+        job.process.terminate()  # its supervisor ends the rest

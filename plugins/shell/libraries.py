@@ -48,9 +48,9 @@ def python_with(libraries: list[str], ctx: Context) -> str:
             _uv(
                 ["pip", "install", "--python", python, "--only-binary", ":all:", *wanted], home, ctx
             )  # runs no setup.py
-            (next(folder.rglob("site-packages")) / "agentcli.pth").write_text(
-                "\n".join(site.getsitepackages()), "utf-8"
-            )
+            # In ASCII, since Python may read it in the system's code page.
+            line = f"import sys; sys.path += {site.getsitepackages()!a}"
+            (next(folder.rglob("site-packages")) / "agentcli.pth").write_text(line, "ascii")
             (folder / "built").touch()
     return python
 

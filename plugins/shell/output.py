@@ -1,11 +1,10 @@
 """Takes in a command's output. Memory stays bounded, and the result is masked before it is cut."""
 
 import codecs
-import os
 import re
 from typing import IO
 
-from agentcli.plugin import Context, ToolError, decode
+from agentcli.plugin import Context, ToolError, decode, output_of
 
 from .frames import Frames
 
@@ -25,7 +24,7 @@ class Output:
 
     def drain(self, pipe: IO[bytes]) -> None:
         with pipe:
-            while data := os.read(pipe.fileno(), 65536):
+            for data in output_of(pipe):
                 self._ctx.write(_MISSED_FRAME.sub("", self._decoder.decode(data)))
                 self.add(self._frames.feed(data) if self._ctx.for_model else data)
 

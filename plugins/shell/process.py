@@ -2,13 +2,12 @@
 
 import errno
 import math
-import os
 import subprocess
 import threading
 import time
 from contextlib import ExitStack
 
-from agentcli.plugin import Context, ToolError, end_tree, supervised
+from agentcli.plugin import Context, ToolError, supervised
 
 from .environment import environment, withheld_note
 from .output import Output
@@ -55,23 +54,20 @@ def ending_of(code: int) -> str:
 
 
 def start(command: list[str], descriptors: tuple[int, ...], ctx: Context) -> subprocess.Popen[bytes]:
-    posix = os.name == "posix"
     if ctx.cancelled.is_set():
         raise ToolError("Cancelled before it started.")
     try:
         return subprocess.Popen(
-            supervised(command), cwd=ctx.folder, env=environment(ctx), start_new_session=posix, pass_fds=descriptors,
-            stdin=subprocess.PIPE if posix else subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+            supervised(command), cwd=ctx.folder, env=environment(ctx), start_new_session=True, pass_fds=descriptors,
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
         )  # fmt: skip
     except (OSError, ValueError) as error:
-        too_long = isinstance(error, OSError) and error.errno == errno.E2BIG
+        too_long = isinstance(error, OSError) and (error.errno == errno.E2BIG or getattr(error, "winerror", 0) == 206)
         raise ToolError("It is too long. Write it to a file, and run that." if too_long else str(error)) from None
 
 
 def end(process: subprocess.Popen[bytes]) -> None:
-    if process.stdin:
-        process.terminate()  # the supervisor ends the rest
-        process.stdin.close()
-    elif process.poll() is None:
-        end_tree(process.pid)
+    assert process.stdin
+    process.terminate()  # the supervisor ends the rest
+    process.stdin.close()
     process.wait()

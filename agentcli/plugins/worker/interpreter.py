@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from agentcli.config import files
 from agentcli.errors import UsageError
 from agentcli.plugins.failures import Unloadable
 from agentcli.plugins.worker.environment import python_in
+from agentcli.processes import find_program
 
 
 class Interpreter(NamedTuple):
@@ -32,6 +32,6 @@ def named_in(file: Path) -> Interpreter:
         return os.path.abspath(file.parent / os.path.expanduser(str(path)))
 
     python = str(python_in(Path(absolute(name)))) if os.path.isdir(absolute(name)) else absolute(name)
-    if not (found := shutil.which(python) or (os.path.basename(name) == name and shutil.which(name))):
+    if not (found := find_program(python) or (os.path.basename(name) == name and find_program(name))):
         raise Unloadable(f"{file}: there is no Python at {python}. Paths start from this file's folder.", [python])
     return Interpreter(found, tuple(map(absolute, table.get("paths", ()))))

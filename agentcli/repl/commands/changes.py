@@ -10,6 +10,7 @@ from pathlib import Path
 from agentcli import streams
 from agentcli.agent.streaming import Events
 from agentcli.events import Answer, Approval, Decision, Observation
+from agentcli.processes import find_program
 from agentcli.render import wording
 from agentcli.render.text import revealed
 from agentcli.render.views import draw
@@ -56,7 +57,10 @@ def _uncommitted(chat: Chat) -> str | None:
     folder, env = chat.agent.settings.folder, os.environ | {"GIT_ALLOW_PROTOCOL": "none"}
 
     def git(*args: str) -> bytes:
-        command = ["git", "-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.devnull}", "-c", "core.quotepath=", *args]
+        if (program := find_program("git")) is None:
+            raise FileNotFoundError("git")
+        command = [program, "-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.devnull}", "-c", "core.quotepath="]
+        command += args
         return subprocess.run(command, cwd=folder, env=env, input=b"", capture_output=True, check=True).stdout
 
     try:

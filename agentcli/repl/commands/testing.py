@@ -1,14 +1,13 @@
 """/save-test."""
 
 import re
-import shlex
 from pathlib import Path
 
 from agentcli.agent.agent import Agent
 from agentcli.agent.instructions import system_prompt
 from agentcli.agent.roster import DEFAULT
 from agentcli.config.settings import Layer
-from agentcli.errors import AgentError
+from agentcli.errors import AgentError, command_line
 from agentcli.evals.case import FOLDER
 from agentcli.evals.recording import Recording
 from agentcli.events import Json
@@ -35,7 +34,7 @@ async def save_test(chat: Chat, argument: str) -> None:
     export.write(recording.text(run, _flags(agent)), file)
     plugins = [word for each in agent.options.plugins for word in ("--plugins", str(each))]
     plugins += [word for pair in agent.options.context.items() for word in ("--context", "=".join(pair))]
-    chat.say(f"Wrote {shown}. Replay it with: {shlex.join(['agentcli', 'test', shown, *plugins])}")
+    chat.say(f"Wrote {shown}. Replay it with: {command_line(['agentcli', 'test', shown, *plugins])}")
 
 
 def _file(folder: Path, name: str) -> Path:
