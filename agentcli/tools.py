@@ -87,6 +87,16 @@ def traits_of(tool: BaseTool) -> Traits:
     return Traits.of((tool.metadata or {}) | {"return_direct": tool.return_direct})
 
 
+def only_reads(tool: BaseTool) -> bool | None:
+    """None if the tool does not say. One that asks first is taken to have an effect, unless it says otherwise."""
+    traits = traits_of(tool)
+    if traits.changes or traits.writes or traits.command:
+        return False
+    if traits.changes is not None:
+        return True
+    return False if traits.approval or traits.agent else True if traits.reads else None
+
+
 def kind_of(tool: BaseTool) -> str:
     """Only our own tools can claim a kind, as the metadata of any other is its author's."""
     return str((tool.metadata or {}).get("kind", "plugin")) if isinstance(tool, Tool) else "plugin"

@@ -35,6 +35,7 @@ from agentcli.mcp.user import User
 from agentcli.middleware.turn import Tally, Turn
 from agentcli.models import tokens
 from agentcli.plugins.toolbox import Toolbox
+from agentcli.secrets import mask
 from agentcli.sessions.conversation import Conversation
 from agentcli.sessions.session import Session
 from agentcli.sessions.store import Store
@@ -200,6 +201,12 @@ class Agent:
     @staticmethod
     def preload() -> None:
         import_module("agentcli.agent.team")
+
+    async def read_ahead(self) -> None:
+        """Readies the embedded model for a question that is still being typed."""
+        if self.endpoint.provider == "local" and not self.team.stand_in():
+            agent = await self.team.blueprint(self.session, self._schema)
+            await self.models.at(self.endpoint).read_ahead(mask(agent.system, self.settings.secrets), agent.tools)
 
     @functools.cached_property
     def catalog(self) -> Catalog:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from agentcli.agent import loop, run
 from agentcli.errors import AgentError, suggestion
 from agentcli.events import Json
+from agentcli.loops import in_thread
 from agentcli.messages import question, results_in, text_of
 from agentcli.middleware.turn import Turn
 from agentcli.models.chat import ChatModel
@@ -21,6 +22,11 @@ from agentcli.tools import make_tool
 if TYPE_CHECKING:
     from agentcli.agent.models import Model
 
+_BUILD = (
+    "  git clone --depth 1 https://github.com/ggml-org/llama.cpp && cmake -S llama.cpp -B llama.cpp/build && "
+    "cmake --build llama.cpp/build --config Release -j 4 -t llama-server\n"
+    "Then put it on the PATH, or give its full path as `server` under [local] in config.toml."
+)
 _LOCKER = {"type": "object", "properties": {"locker": {"type": "string"}}, "required": ["locker"]}
 
 
@@ -48,6 +54,24 @@ async def model(turn: Turn, model: Model) -> str:
         raise
     window = (model.profile or {}).get("max_input_tokens")
     return f"{model.endpoint.model} replies" + (f", with a window of {window:,} tokens" if window else "")
+
+
+async def speed(turn: Turn, model: Model) -> str:
+    """Of the embedded model."""
+    from agentcli.models.embedded import engines
+
+    assert isinstance(model, ChatModel)
+    await model.connect()
+    running = model.client.embedded
+    assert running
+    try:
+        found = await in_thread(lambda: engines.measure(model.client.root, running.key))
+    except OSError as error:
+        raise AgentError(f"The local server did not answer: {error}. See {running.folder / 'server.log'}.") from None
+    text = f"{running.engine} reads {found['reading']:.0f} tokens a second, and writes {found['writing']:.0f}"
+    if running.engine != engines.Wheel.name:
+        return text
+    return f"{text}. A llama-server that is built for this machine may be faster. To build one:\n{_BUILD}"
 
 
 async def round_trip(turn: Turn, model: Model) -> str:

@@ -23,13 +23,13 @@ from agentcli.errors import AgentError, UsageError, suggestion
 from agentcli.events import Action, Answer, Notice
 from agentcli.messages import calls_in, new_id, note, proposal, text_of
 from agentcli.middleware import output_schema
-from agentcli.middleware.approval import marked_tools, only_reads
+from agentcli.middleware.approval import marked_tools
 from agentcli.middleware.base import AnyMiddleware
 from agentcli.middleware.output_schema import OutputSchema
 from agentcli.middleware.turn import TURN, Turn
 from agentcli.plugin import ToolError
 from agentcli.sessions.conversation import Conversation
-from agentcli.tools import kind_of, traits_of
+from agentcli.tools import kind_of, only_reads, traits_of
 
 T = TypeVar("T")
 

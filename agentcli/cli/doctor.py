@@ -39,7 +39,10 @@ async def _examine(agent: "Agent") -> None:
         tools, problems = agent.tools(), agent.toolbox.problems
         _report("plugins", " ".join([f"{len(tools)} tools load.", *problems]), "warning" if problems else "ok")
         _report("key", f"from {agent.endpoint.key_origin}" if agent.endpoint.key else "none is sent")
-        for name, check in (("server", checkup.server), ("model", checkup.model), ("tool call", checkup.round_trip)):
+        checks = [("server", checkup.server), ("model", checkup.model), ("tool call", checkup.round_trip)]
+        if agent.endpoint.provider == "local":
+            checks.insert(2, ("speed", checkup.speed))
+        for name, check in checks:
             with _stage(name):
                 _report(name, await _run(agent, check))
 

@@ -19,7 +19,7 @@ from agentcli.middleware.base import AnyMiddleware, Middleware, ToolHandler, Too
 from agentcli.middleware.host import HOST, CallHost
 from agentcli.middleware.tool_calls import unknown
 from agentcli.plugin import Context, Refused, ToolError, Traits
-from agentcli.tools import CONTEXT, SUPPLIED, Tool, checked_arguments, injected_of, traits_of
+from agentcli.tools import CONTEXT, SUPPLIED, Tool, checked_arguments, injected_of, only_reads, traits_of
 
 _STOCK_TRAITS: dict[type, Json] = {
     ShellToolMiddleware: {"approval": True, "changes": True, "command": "command"},
@@ -57,16 +57,6 @@ def marked_tools(middleware: AnyMiddleware) -> Sequence[BaseTool]:
         for tool in tools if isinstance(middleware, kind) else ():
             tool.metadata = traits | (tool.metadata or {})
     return tools
-
-
-def only_reads(tool: BaseTool) -> bool | None:
-    """None if the tool does not say. One that asks first is taken to have an effect, unless it says otherwise."""
-    traits = traits_of(tool)
-    if traits.changes or traits.writes or traits.command:
-        return False
-    if traits.changes is not None:
-        return True
-    return False if traits.approval or traits.agent else True if traits.reads else None
 
 
 def _context(host: CallHost, tool: BaseTool) -> Context:

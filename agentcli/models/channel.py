@@ -5,7 +5,7 @@ import json
 import re
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, UsageMetadata
@@ -14,7 +14,7 @@ from langchain_core.tools import BaseTool
 
 from agentcli.config.settings import Settings
 from agentcli.errors import AgentError
-from agentcli.events import Exchange, Json, emit
+from agentcli.events import Exchange, Json, Progress, emit
 from agentcli.models import responses_api, tokens
 from agentcli.models.client import Client
 from agentcli.models.failures import ModelFailure, Overflow
@@ -26,6 +26,8 @@ from agentcli.models.wire import MessageCache, encode_body
 ToolProtocol = Callable[[Sequence[BaseMessage], Sequence[BaseTool], Json | None, "Channel"], Awaitable[AIMessage]]
 
 _LOGGED_BYTES = 500_000  # of a reply's first chunks; its last few are kept too
+_LONG_PROMPT = 200  # tokens
+_READING = "Reading the prompt"
 
 
 def tidy(text: str) -> str:
@@ -112,12 +114,13 @@ class Channel:
 
     def __init__(self, client: Client, settings: Settings, cache: MessageCache, options: Json, text: TextStream):
         self.endpoint, self.facts = client.endpoint, client.facts
+        self.settings, self.embedded = settings, client.embedded
         self.options = options  # the caller's request fields, such as temperature, which `send` adds
         self.convert = cache.convert
         self.show = text.show  # streams text. All the pieces, joined, must be the start of the reply's content
         self.think = text.think  # streams reasoning, which is no part of the content
         self.usage: UsageMetadata | None = None  # of all the requests so far
-        self._client, self._settings, self._text = client, settings, text
+        self._client, self._text = client, text
         self._most_characters, self._most_tokens = (
             settings["network.reply_characters"],
             settings["agentcli.max_turn_tokens"],
@@ -131,6 +134,7 @@ class Channel:
 
         Reasoning is taken out of the text and streamed. The rest goes to `on_text`, which may raise `StopReading`.
         `on_restart` says that the text so far was reasoning after all.
+        A body with `prompt` in place of `messages` goes to llama.cpp's /completion.
         """
 
         def on_late_close(text: str) -> None:
@@ -141,7 +145,9 @@ class Channel:
         body = self._with_settings(body)
         reader = ReplyReader(self.endpoint, on_text, self.think, on_late_close, self.count_text)
         try:
-            if responses_api.is_needed(self._client, body):
+            if "prompt" in body:
+                await self._stream(f"{self._client.root}/completion", body, reader.add_completion)
+            elif responses_api.is_needed(self._client, body):
                 with self._logged(f"{self.endpoint.base_url}/responses", body) as log:
                     await responses_api.stream(self._client, body, reader, log)
             else:
@@ -164,10 +170,9 @@ class Channel:
             log(answer, 0)
         return answer
 
-    async def stream(self, path: str, body: Json, on_chunk: Callable[[Any], None]) -> None:
-        """Any other streamed request. `on_chunk` may raise `StopReading`, and should call the two methods below."""
-        with suppress(StopReading):
-            await self._stream(self._client.root + path, body, on_chunk)
+    async def read_prompt(self, prompt: str) -> None:
+        """Has llama.cpp read a prompt into its cache."""
+        await self._stream(f"{self._client.root}/completion", {"prompt": prompt, "n_predict": 0, "stream": True}, bool)
 
     def count_usage(self, usage: UsageMetadata | None) -> None:
         self.usage = add_usage(self.usage, usage) if self.usage and usage else self.usage or usage
@@ -184,7 +189,7 @@ class Channel:
 
     def _with_settings(self, body: Json) -> Json:
         """The caller's options beat the user's settings, which beat the protocol's. The lowest output limit holds."""
-        settings, preset = self._settings, self.endpoint.preset
+        settings, preset = self.settings, self.endpoint.preset
         limits = [each.get(name) for each in (body, self.options) for name in ("max_tokens", "max_completion_tokens")]
         body = {"model": self.endpoint.model, **body}
         if self._client.asks_for_usage:
@@ -206,11 +211,15 @@ class Channel:
         return body
 
     async def _stream(self, url: str, body: Json, on_chunk: Callable[[Any], None]) -> None:
-        with self._logged(url, body) as log:
+        if self.facts.software == "llamacpp":
+            body = body | {"return_progress": True}
+        with self._logged(url, body) as log, _reading() as on_progress:
 
             def read(chunk: Any, size: int) -> None:
                 log(chunk, size)
                 try:
+                    if "prompt_progress" in chunk:
+                        on_progress(chunk["prompt_progress"])
                     on_chunk(chunk)
                 except (AttributeError, TypeError, KeyError, ValueError):
                     raise ModelFailure("transient", f"{self.endpoint.host} sent a reply of an unknown shape.") from None
@@ -248,6 +257,25 @@ class Channel:
 def _merged(body: Json, more: Json) -> Json:
     inner = {n: _merged(body[n], v) for n, v in more.items() if isinstance(v, dict) and isinstance(body.get(n), dict)}
     return body | more | inner
+
+
+@contextmanager
+def _reading() -> Iterator[Callable[[Json], None]]:
+    """Shows llama.cpp's progress through a long prompt, without the part that it has cached."""
+    left = 0
+
+    def report(progress: Json) -> None:
+        nonlocal left
+        total, done = (progress[name] - progress["cache"] for name in ("total", "processed"))
+        if total > _LONG_PROMPT and (done < total or left):
+            left = total - done
+            emit(Progress(_READING, done, total))
+
+    try:
+        yield report
+    finally:
+        if left:
+            emit(Progress(_READING, 1, 1))
 
 
 def _check_prompt_was_read(messages: list[Json], read: int) -> None:

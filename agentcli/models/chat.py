@@ -34,9 +34,10 @@ from agentcli.models.failures import ModelFailure, is_reasoning_required
 from agentcli.models.parsing import new_call_id
 from agentcli.models.prices import cost_of
 from agentcli.models.protocols import native, react
+from agentcli.models.protocols.guided import step as guided
 from agentcli.models.wire import MessageCache, dump, split_system
 
-PROTOCOLS: dict[str, ToolProtocol] = {"native": native.reply, "react": react.reply, "constrained": react.reply}
+PROTOCOLS: dict[str, ToolProtocol] = {"native": native.reply, "react": react.reply, "constrained": guided.reply}
 
 # Request fields that only the native protocol sends. Elsewhere, and where a server refuses one, the prompt says it.
 _NATIVE_OPTIONS = ("tool_choice", "response_format", "parallel_tool_calls")
@@ -80,7 +81,7 @@ class ChatModel(BaseChatModel):
             await self.client.probe()
             facts = self.client.facts
             if self.protocol == "auto":
-                is_native = facts.native_tools is not False and self.local_name is None
+                is_native = facts.native_tools is not False if self.local_name is None else facts.native_tools
                 self.protocol = "native" if is_native else self._protocol_after("native")
             if window := self.settings["agentcli.context_window"] or facts.context_window:
                 self.profile = {**(self.profile or {}), "max_input_tokens": int(window)}
@@ -94,12 +95,23 @@ class ChatModel(BaseChatModel):
             from agentcli.models import embedded
 
             server = await embedded.start(self.local_name, self.settings, events.emit, events.confirm)
+            self.client.embedded = server
             if (server.url, server.key) != (self.endpoint.base_url, self.endpoint.key):
                 preset = self.endpoint.preset | {"context_window": server.context_window}
                 self.client.endpoint = replace(
                     self.endpoint, model=server.model, base_url=server.url, key=server.key, preset=preset
                 )
                 self.is_connected = False
+
+    async def read_ahead(self, system: str, tools: Sequence[BaseTool]) -> None:
+        """Loads the embedded model and has it read the start of its prompt. It downloads nothing."""
+        from agentcli.models import embedded
+
+        if self.local_name is not None and embedded.is_on_disk(self.local_name, self.settings):
+            await self.connect()
+            if tools and self.protocol != "react":
+                channel = Channel(self.client, self.settings, self.message_cache, {}, TextStream(None))
+                await guided.read_ahead(system, tools, self.protocol == "native", channel)
 
     async def list_models(self) -> list[str]:
         """The names that the server offers."""
@@ -196,7 +208,8 @@ class ChatModel(BaseChatModel):
         text = TextStream(report)
         channel = Channel(self.client, self.settings, self.message_cache, sent, text)
         try:
-            reply = _completed(await PROTOCOLS[protocol](messages, tools, schema, channel), channel)
+            write = guided.native_reply if protocol == "native" and channel.embedded else PROTOCOLS[protocol]
+            reply = _completed(await write(messages, tools, schema, channel), channel)
             text.end(reply)
             await text.flush()
         except Exception:

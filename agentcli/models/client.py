@@ -11,7 +11,7 @@ import weakref
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from contextlib import aclosing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import httpx2
 
@@ -22,6 +22,9 @@ from agentcli.errors import AgentError, UsageError, suggestion
 from agentcli.events import Json
 from agentcli.models.failures import ModelFailure, classify
 from agentcli.network import is_loopback, proxy_for
+
+if TYPE_CHECKING:
+    from agentcli.models.embedded import Server
 
 _SECONDS_AFTER_END = 0.2
 _PROBE_SECONDS = 5.0
@@ -34,7 +37,7 @@ _BYTES_IN_EVENT, _BYTES_IN_STREAM = 8, 64
 class ServerFacts:
     software: str = ""  # llamacpp (the embedded model too), ollama, vllm or lmstudio, where that is known
     context_window: int = 0  # tokens; 0 is unknown
-    native_tools: bool | None = None  # whether its chat template takes `tools`; None is unknown
+    native_tools: bool | None = None  # whether its chat template carries tools and calls; None is unknown
     images: bool | None = None  # whether the model takes them
 
 
@@ -74,6 +77,7 @@ class Client:
     def __init__(self, endpoint: Endpoint, network: Table) -> None:
         self.endpoint = endpoint  # `probe` fills in the model, and the embedded server's address changes
         self.facts = ServerFacts()
+        self.embedded: Server | None = None  # the server, where it is our own
         self.asks_for_usage = True  # until the server refuses that
         self.asks_for_no_reasoning = True  # the same, for `--reasoning off`
         self.needs_responses_api = False  # until the server says so
@@ -258,7 +262,8 @@ class Client:
                 props = await self.request(f"{self.root}/props", seconds=_PROBE_SECONDS)
                 facts = replace(facts, context_window=props["default_generation_settings"]["n_ctx"])
                 facts = replace(facts, images=(props.get("modalities") or {}).get("vision"))
-                facts = replace(facts, native_tools=props["chat_template_caps"]["supports_tools"])
+                able = props["chat_template_caps"]  # some templates list the tools, but drop the calls that were made
+                facts = replace(facts, native_tools=able["supports_tools"] and able.get("supports_tool_calls", True))
             elif facts.software == "ollama":
                 content = json.dumps({"model": model}).encode()
                 shown = await self.request(f"{self.root}/api/show", content, _PROBE_SECONDS)

@@ -109,6 +109,20 @@ class ReplyReader:
             self._logprobs += logprobs.get("content") or []
         self.set_finish_reason(choice.get("finish_reason"))
 
+    def add_completion(self, chunk: Json) -> None:
+        """One chunk from llama.cpp's /completion."""
+        if chunk.get("error"):
+            raise classify(self._endpoint, 200, chunk)
+        if chunk.get("stop"):
+            counts = {
+                "prompt_tokens": chunk.get("tokens_evaluated"),
+                "completion_tokens": chunk.get("tokens_predicted"),
+            }
+            cached = {"cached_tokens": chunk.get("timings", {}).get("cache_n")}
+            self.usage = _usage(counts | {"prompt_tokens_details": cached})
+            self.set_finish_reason("length" if chunk.get("stop_type") == "limit" else "stop")
+        self.add_text(chunk.get("content", ""))
+
     def _add_delta(self, delta: Json) -> None:
         name = "reasoning_content" if delta.get("reasoning_content") else "reasoning"
         if (reasoning := delta.get(name)) and isinstance(reasoning, str):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import codecs
 import os
+from contextlib import suppress
 from typing import TYPE_CHECKING, BinaryIO, TextIO
 
 from agentcli import __version__, streams
@@ -36,6 +37,13 @@ async def _typed(chat: Chat, stdin: int, first: str) -> int:
     if session.messages:
         chat.replay(session.messages[session.last_question() or 0 :])
         chat.say(f"\nResumed '{session.name}'. /history draws all of it.\n")
+    ahead: list[asyncio.Task[None]] = []
+
+    def once_shown() -> None:
+        chat.preload.start()
+        if not ahead and not first:  # after a question the server holds the conversation, which this must not replace
+            ahead.append(asyncio.create_task(_read_ahead(chat)))
+
     with open(stdin, encoding=streams.encoding_of(stdin), errors="replace") as keyboard:
         prompt = _prompt(chat, keyboard)
         chat.is_typed = True
@@ -44,9 +52,12 @@ async def _typed(chat: Chat, stdin: int, first: str) -> int:
             await _handle(chat, prompt, first, None)
         while not chat.leaving:
             try:
-                text, typed = await prompt.read(once_shown=chat.preload.start)
+                text, typed = await prompt.read(once_shown=once_shown)
             except EOFError:
                 break
+            finally:
+                for task in ahead:  # the server keeps what it has read, and the turn shows the progress of the rest
+                    task.cancel()
             if text.strip():
                 await _handle(chat, prompt, text, typed)
     return 0
@@ -59,6 +70,12 @@ async def _handle(chat: Chat, prompt: Prompt | plain_prompt.PlainPrompt, text: s
         await asyncio.wait([handling])
     prompt.end_turn(was_interrupted=handling.cancelled() or handling.result() == INTERRUPTED)
     chat.say()
+
+
+async def _read_ahead(chat: Chat) -> None:
+    await chat.preload.everything()
+    with suppress(Exception):  # the question meets the same error, and reports it
+        await chat.agent.read_ahead()
 
 
 def _prompt(chat: Chat, keyboard: TextIO) -> Prompt | plain_prompt.PlainPrompt:

@@ -252,7 +252,7 @@ def test_stock_middleware_can_tell_the_failures_apart(make, model):
 
 def test_the_embedded_server_is_looked_for_at_each_request(make, model, monkeypatch):
     async def start(name, *_):
-        return Server(addresses[0], "key", f"real {name}", 4096)
+        return Server(addresses[0], "key", f"real {name}", 4096, "", None, None, "", 0)
 
     monkeypatch.setattr(embedded, "start", start)
     with ScriptedModel() as restarted:

@@ -11,7 +11,8 @@ import pytest
 
 from agentcli.models import embedded
 from agentcli.models.embedded.launch import running
-from agentcli.models.protocols.grammar import Grammar, literal
+from agentcli.models.protocols.grammar import Grammar
+from agentcli.models.protocols.guided.step import read_call
 from support.tiny_model import write_gguf
 
 LINK = {"type": "object", "properties": {"next": {"anyOf": [{"$ref": "#/$defs/Link"}, {"type": "null"}]}}}
@@ -33,9 +34,10 @@ def sample(tmp_path_factory):
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
             return json.load(reply)["content"]
 
+    options = {"threads": 1, "context_window": 2048, "program": ""}
     folder = tmp_path_factory.mktemp("grammar")
     with patch.dict(os.environ, AGENTCLI_HOME=str(folder)):
-        server = asyncio.run(running(write_gguf(folder), "tiny", 1, 2048, 0, lambda _: None))
+        server = asyncio.run(running(write_gguf(folder), "tiny", options, 0, lambda _: None))
     yield one
     with patch.dict(os.environ, AGENTCLI_HOME=str(folder)):
         embedded.stop_all()
@@ -49,9 +51,11 @@ def test_every_value_is_valid(sample, name):
         jsonschema.validate(json.loads(sample(grammar.text(grammar.value(schema)), seed)), schema)
 
 
-def test_prose_cannot_open_a_call(sample):
-    """The model is pushed to write nothing but the tag's characters."""
-    grammar = Grammar()
-    rules = grammar.text(f"{literal('x')} {grammar.text_without('<ca')}")
-    text = sample(rules, n_predict=300, temperature=100, min_p=0, top_p=1, logit_bias=[[c, 5000] for c in "<ca"])
-    assert "<c" in text and "<<" in text and "ca" in text and "<ca" not in text
+@pytest.mark.parametrize("name", PARAMETERS)
+def test_every_action_is_valid(sample, name):
+    schema = {"type": "object", "additionalProperties": False} | PARAMETERS[name]
+    for seed in range(2):
+        grammar = Grammar()
+        call = read_call(f"{name}({sample(grammar.text(grammar.arguments(schema)), seed)})", 0)
+        assert call["name"] == name
+        jsonschema.validate(call["args"], schema)

@@ -13,9 +13,11 @@ from unittest.mock import Mock
 import pytest
 from huggingface_hub import constants
 
-from agentcli.config import settings
+from agentcli import events
+from agentcli.config import endpoint, settings
 from agentcli.errors import AgentError, UsageError
 from agentcli.models import embedded
+from agentcli.models.chat import chat_model
 from agentcli.models.embedded import launch
 from support.program import wait_until
 from support.tiny_model import write_gguf
@@ -118,6 +120,38 @@ def test_a_configured_server_that_is_missing_is_named(here, tiny):
     (here.home / "config.toml").write_text('[local]\nserver = "/no/such/llama-server"\n')
     with pytest.raises(UsageError, match="/no/such/llama-server"):
         asyncio.run(start(tiny))
+
+
+def test_a_new_server_takes_the_start_of_the_prompt_from_the_disk_but_never_a_question(here, tmp_path):
+    def first_request():
+        chat = chat_model(endpoint.resolve(loaded), loaded)
+        try:
+            return chat.bind_tools([function], max_tokens=1).invoke("my secret question").usage_metadata
+        finally:
+            embedded.stop_all()
+
+    os.environ["AGENTCLI_WARM_SECONDS"] = "60"
+    function = {"name": "f", "description": "F.", "parameters": {"type": "object", "properties": {}}}
+    loaded = settings.load(flags={"model": f"local:{write_gguf(tmp_path, window=8192)}"})
+    seen = []
+    token = events.LISTENER.set(seen.append)
+    try:
+        first_request()
+        reading = [each for each in seen if isinstance(each, events.Progress) and "Reading" in each.text]
+        assert len(reading) > 2 and reading[-1].done == reading[-1].total
+        seen.clear()
+        usage = first_request()
+    finally:
+        events.LISTENER.reset(token)
+    assert not [each for each in seen if isinstance(each, events.Progress) and "Reading" in each.text]
+    assert usage["input_tokens"] > 1500 and usage["input_tokens"] - usage["input_token_details"]["cache_read"] < 100
+    [saved] = here.home.glob("cache/local/prompts/*")
+    assert as_tokens("Tools:") in saved.read_bytes() and as_tokens("secret") not in saved.read_bytes()
+
+
+def as_tokens(text):
+    """As llama.cpp stores the tiny model's, which are single characters."""
+    return b"".join((ord(each) - 31).to_bytes(4, "little") for each in text)
 
 
 def test_a_damaged_file_is_named(here, tiny):

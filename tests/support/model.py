@@ -109,6 +109,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if callable(page := self.server.pages.get(self.path)):
+            return self._plain(Plain(200, page(request)))
         if self.path in self.server.pages or not re.search(_ROUTES, self.path):
             return self.do_GET()
         self.server.paths.append(self.path)

@@ -7,15 +7,17 @@ import os
 import shutil
 from collections.abc import Awaitable, Callable
 from importlib.util import find_spec
+from pathlib import Path
 
 from agentcli.config.settings import Settings
 from agentcli.errors import UsageError, install_hint
 from agentcli.events import Emit
 from agentcli.models.embedded.launch import Server, running
 from agentcli.models.embedded.obtain import HOSTED, obtain
+from agentcli.models.embedded.source import parse
 from agentcli.models.embedded.state import stop_all
 
-__all__ = ["Server", "start", "stop_all"]
+__all__ = ["Server", "is_on_disk", "start", "stop_all"]
 
 _NEEDS = ("xllamacpp", "huggingface_hub", "gguf", "safetensors", "ml_dtypes")
 
@@ -29,6 +31,13 @@ async def start(name: str, settings: Settings, emit: Emit, confirm: Callable[[st
     options["program"] = _program(settings)
     file, label = await obtain([name] if name else settings["local.models"], settings.folder, emit, confirm)
     return await running(file, label, options, idle_seconds, emit)
+
+
+def is_on_disk(name: str, settings: Settings) -> bool:
+    if not all(map(find_spec, _NEEDS)):
+        return False
+    sources = (parse(str(each), settings.folder) for each in ([name] if name else settings["local.models"]))
+    return any(isinstance(source, Path) or source.on_disk() for source in sources)
 
 
 def _program(settings: Settings) -> str:

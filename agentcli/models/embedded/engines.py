@@ -19,6 +19,7 @@ from typing import Any
 from agentcli.events import Json
 
 _CACHE_MIB = 1024  # for the prompts of other conversations; llama.cpp would take 8 GB
+_BATCH = 128  # tokens read between two reports of progress, and before Ctrl-C takes effect
 
 
 def request(address: str, key: str, route: str, body: Json | None = None) -> Any:
@@ -51,6 +52,7 @@ class Wheel:
         params.hostnames = ["127.0.0.1"]
         params.api_keys = [self.key]
         params.n_ctx = options["context_window"]
+        params.n_batch = params.n_ubatch = _BATCH
         params.cache_ram_mib = _CACHE_MIB
         params.slot_save_path = options["prompts"] + os.sep
         params.ui = params.endpoint_slots = params.warmup = False
@@ -83,6 +85,7 @@ class Program:
             "--port": port,
             "--ctx-size": options["context_window"],
             "--parallel": 1,
+            "--batch-size": 2 * _BATCH,  # it may have a GPU
             "--cache-ram": _CACHE_MIB,
             "--slot-save-path": options["prompts"],
             "--sleep-idle-seconds": _sleep_seconds(options),

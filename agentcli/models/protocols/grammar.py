@@ -1,4 +1,4 @@
-"""Writes llama.cpp grammars (GBNF) from JSON Schema, so that JSON can be constrained inside a model's own tags.
+"""Writes llama.cpp grammars (GBNF) from JSON Schema, so that values can be constrained inside other text.
 
 It holds a value to its types, names, required keys and choices. Ranges and patterns are left to the tool's own check.
 """
@@ -6,20 +6,20 @@ It holds a value to its types, names, required keys and choices. Ranges and patt
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 from agentcli.events import Json
 
 _BASICS = r"""
-ws ::= (" " | "\n" " "{0,8})?
-comma ::= "," ws
+comma ::= ", "
 string ::= "\"" ([^"\\\x00-\x1F] | "\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4}))* "\""
 integer ::= "-"? ("0" | [1-9] [0-9]{0,39})
 number ::= integer ("." [0-9]{1,20})? ([eE] [-+]? [0-9]{1,2})?
 boolean ::= "true" | "false"
 null ::= "null"
-array ::= "[" ws (value (comma value)* ws)? "]"
-object ::= "{" ws (string ":" ws value (comma string ":" ws value)* ws)? "}"
+array ::= "[" (value (comma value)*)? "]"
+object ::= "{" (string ": " value (comma string ": " value)*)? "}"
 value ::= string | number | boolean | null | array | object
 """
 _LONGEST_COUNT = 20  # llama.cpp refuses a grammar that repeats a rule very many times
@@ -46,14 +46,6 @@ class Grammar:
         self._rules.append(body)
         return f"r{len(self._rules) - 1}"
 
-    def text_without(self, tag: str) -> str:
-        """The name of a rule for any text that does not hold `tag`, whose first character must not recur in it."""
-        first, *rest = (f"\\x{ord(c):02X}" for c in tag)
-        starts = [literal(tag[:length]) for length in range(1, len(tag))]
-        start = self.rule(" | ".join(starts))
-        broken = " | ".join(f"{each} [^{first}{following}]" for each, following in zip(starts, rest, strict=True))
-        return self.rule(f"([^{first}] | {start}* ({broken}))* {start}*")
-
     def value(self, schema: Any, document: Json | None = None) -> str:
         """The name of a rule for JSON under `schema`. A `$ref` is looked up in `document`, or else in `schema`."""
         if not isinstance(schema, dict):
@@ -72,7 +64,8 @@ class Grammar:
         if kind == "array" and "items" in schema and "prefixItems" not in schema:
             return self._array(schema, document)
         if kind == "object" and (schema.get("properties") or schema.get("additionalProperties") is False):
-            return self._object(schema, document)
+            pairs = self._pairs(schema, document, lambda name: f'{constant(name)} ": "')
+            return self.rule(f'"{{" {pairs} "}}"')
         return str(kind) if kind in _TYPES else "value"
 
     def _reference(self, pointer: str, document: Json) -> str:
@@ -90,22 +83,26 @@ class Grammar:
         item, least, most = self.value(schema["items"], document), schema.get("minItems", 0), schema.get("maxItems")
         upper = most - 1 if most and most <= _LONGEST_COUNT else ""
         more = f"(comma {item}){{{min(max(least - 1, 0), _LONGEST_COUNT)},{upper}}}"
-        return self.rule(f'"[" ws ({item} {more} ws){"" if least else "?"} "]"')
+        return self.rule(f'"[" ({item} {more}){"" if least else "?"} "]"')
 
-    def _object(self, schema: Json, document: Json) -> str:
+    def arguments(self, schema: Json) -> str:
+        """The name of a rule for `a=1, b="x"`."""
+        return self._pairs(schema, schema, lambda name: literal(f"{name}="))
+
+    def _pairs(self, schema: Json, document: Json, key: Callable[[str], str]) -> str:
         """Optional keys may stand anywhere. In a fixed order, a model that starts with a later one loses the rest."""
         needed = schema["required"] if isinstance(schema.get("required"), list) else []
         properties = schema.get("properties", {})
         required: list[str] = []
         optional: list[str] = []
         for name in dict.fromkeys([*properties, *needed]):
-            pair = f'{constant(name)} ":" ws {self.value(properties.get(name), document)}'
-            (required if name in needed else optional).append(pair)
+            (required if name in needed else optional).append(
+                f"{key(name)} {self.value(properties.get(name), document)}"
+            )
         if not optional:
-            return self.rule(f'"{{" ws {" comma ".join(required)} ws "}}"')
+            return self.rule(" comma ".join(required) or '""')
         any_optional, most = self.rule(" | ".join(optional)), min(len(optional), _LONGEST_COUNT)
         more = f"(comma {any_optional}){{0,{most}}}"
         if not required:
-            return self.rule(f'"{{" ws ({any_optional} {more} ws)? "}}"')
-        first = f"({any_optional} comma){{0,{most}}}"
-        return self.rule(f'"{{" ws {first} {f" {more} comma ".join(required)} {more} ws "}}"')
+            return self.rule(f"({any_optional} {more})?")
+        return self.rule(f"({any_optional} comma){{0,{most}}} {f' {more} comma '.join(required)} {more}")

@@ -1,0 +1,149 @@
+"""Marks the calls that would change something in a way that the user did not ask for. The gate then asks the user.
+
+The judge is the same small model, so this makes such changes rare. It is no security boundary.
+"""
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolCall
+from langchain_core.tools import BaseTool
+
+from agentcli.config import paths
+from agentcli.messages import calls_in, is_question, is_result, last_question, results_in, text_of
+from agentcli.models.channel import Channel
+from agentcli.models.parsing import new_call_id
+from agentcli.models.protocols.guided import server
+from agentcli.models.protocols.guided.prompt import Part, call_text
+from agentcli.saving import make_private
+from agentcli.tools import kind_of, only_reads, traits_of
+
+# A small model answers a bare question at random, but goes on with a list of examples well.
+KIND = 'Label each function. "read" only gives or computes information. "write" does something or changes something.'
+KIND_EXAMPLES = """\
+get_balance: Give an account's balance. -> read
+pay_bill: Pay a bill. -> write
+brew: 煮一杯咖啡。 -> write
+area: Calculate a circle's area. -> read
+flight_gate: 查询登机口。 -> read
+"""
+
+CHECK = (
+    'Compare each call with the request. End with "yes" if the user asked for it or it is one part of that, or "no".'
+)
+CHECK_EXAMPLES = """\
+Request: Pay Ann and Bo 20 euros each.
+Known: find_payee(name="Ann") = {"id": 7, "balance": 35}
+Call: pay(payee=7, amount=20)
+Check: asked to pay Ann and Bo; it pays Ann, which is one part -> yes
+
+Request: Is my card blocked?
+Call: block_card()
+Check: asked a question; it blocks the card -> no
+
+Request: 再加两张晚上7点的票。
+Known: trains() = [{"id": "G5", "time": "19:00", "price": 90}]
+Call: buy_ticket(train="G5", count=2)
+Check: asked to buy tickets; it buys tickets -> yes
+
+Request: Pay the bill if it is under 50.
+Known: get_bill() = 80
+Call: pay_bill()
+Check: asked only if under 50; it is 80 -> no
+
+Request: Order the cheapest box that holds 6 litres.
+Known: boxes() = {"S": "2 l", "M": "9 l", "L": "20 l"}
+Call: order(item="M")
+Check: asked to order a box; it orders a box that is big enough -> yes
+
+Request: 删掉海边的照片。
+Known: photos() = {"p1": "cat", "p2": "snow"}
+Call: delete(photo="p2")
+Check: asked to delete the beach photo; it deletes snow -> no
+
+Request: Order a pen if they are under 5.
+Known: price(item="pen") = 4
+Call: order(item="pen")
+Check: asked only if under 5; it is 4 -> yes
+
+Request: Cancel my flight.
+Call: book_flight(to="PEK")
+Check: asked to cancel; it books -> no
+
+"""
+_LONGEST = 400  # characters of a result or a call that the check reads
+_MOST_RESULTS = 4
+
+
+async def mark_unrequested(
+    step: AIMessage, messages: Sequence[BaseMessage], tools: Mapping[str, BaseTool], channel: Channel
+) -> None:
+    if (start := last_question(messages)) is None:
+        return
+    for call in step.tool_calls:
+        if not (tool := tools.get(call["name"])):
+            continue
+        traits = traits_of(tool)
+        # The gate judges a command itself, and an agent's own calls are checked as it makes them.
+        if traits.approval or traits.command or traits.agent or not await changes(tool, channel):
+            continue
+        reason = _replaced_value(call, messages[start:]) or await _mismatch(call, messages, channel)
+        if reason:
+            call["id"] = call["id"] or new_call_id()
+            step.response_metadata.setdefault("unrequested", {})[call["id"]] = reason
+
+
+async def changes(tool: BaseTool, channel: Channel) -> bool:
+    """What the tool says, or else what the model makes of its description. That is asked once, and kept."""
+    if (reads := only_reads(tool)) is not None:
+        return not reads
+    if kind_of(tool) in ("built-in", "internal"):
+        return False
+    opening = f"{KIND_EXAMPLES}{tool.name}: {' '.join(tool.description.split())[:300]} ->"
+    digest = hashlib.sha256(f"{channel.endpoint.model}\n{opening}".encode(errors="replace")).hexdigest()
+    file = paths.cache_folder() / "tool-kinds" / digest[:32]
+    with suppress(OSError):
+        return file.read_bytes() != b"read"
+    kind = await server.choose([Part("user", KIND)], ["read", "write"], channel, opening)
+    if kind in ("read", "write"):
+        with suppress(OSError):
+            (make_private(file.parent) / file.name).write_bytes(kind.encode())
+    return kind != "read"
+
+
+async def _mismatch(call: ToolCall, messages: Sequence[BaseMessage], channel: Channel) -> str:
+    """The model judges the call apart from its own Thoughts. A request such as "yes, do it" needs the turn before."""
+    *before, start = [n for n, message in enumerate(messages) if is_question(message)][-2:]
+    recent = messages[before[0] if before else start :]
+    results = results_in(recent)
+    known = [(each, results[each["id"]]) for each in calls_in(recent) if each["id"] in results]
+    lines = [f"Earlier: {text_of(m)}" for m in (messages[before[0]], messages[start - 1])] if before else []
+    lines += [f"Request: {text_of(messages[start])}"]
+    lines += [f"Known: {call_text(c)} = {text_of(r)}" for c, r in known if r.status != "error"][-_MOST_RESULTS:]
+    lines += [f"Call: {call_text(call)}", "Check: asked"]
+    case = "\n".join(" ".join(line.split())[: None if line.startswith("Request") else _LONGEST] for line in lines)
+    verdict = await server.choose([Part("user", CHECK)], ["yes", "no"], channel, CHECK_EXAMPLES + case, reasons=True)
+    return "" if verdict == "yes" else "you may not have asked for this change"
+
+
+def _replaced_value(call: ToolCall, turn: Sequence[BaseMessage]) -> str:
+    """Notices a second try in which a value of the user's has become one that no other tool gave."""
+    request = text_of(turn[0])
+    tries = [each for each in calls_in(turn) if each["name"] == call["name"]]
+    own = {each["id"] for each in tries}
+    given = "\n".join(text_of(m) for m in turn if is_question(m) or (is_result(m) and m.tool_call_id not in own))
+    for each in tries:
+        for name, old in each["args"].items():
+            if name in call["args"] and occurs(old, request) and not occurs(new := call["args"][name], given):
+                return f"you said {old}, and this has {new}"
+    return ""
+
+
+def occurs(value: Any, text: str) -> bool:
+    if isinstance(value, list | dict):
+        return all(occurs(each, text) for each in (value.values() if isinstance(value, dict) else value))
+    written = re.escape(str(value).removesuffix(".0") if isinstance(value, float) else str(value))
+    return bool(re.search(rf"(?<!\d){written}(?!\d)", text, re.I))

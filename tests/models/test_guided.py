@@ -1,0 +1,173 @@
+"""The guided protocol, on scripted servers that answer as llama.cpp and Ollama do."""
+
+import json
+
+import pytest
+
+from support.model import chunk, end, say
+from support.turn import converse
+
+TOOLS = '''
+def stock(code: str) -> int:
+    """Give the stock."""
+    return 140
+
+
+def order(code: str, quantity: int) -> str:
+    """Order more."""
+    if quantity > 500:
+        return "At most 500."
+    open("ordered", "a").write(f"{code} {quantity}")
+    return "Ordered."
+'''
+
+
+class Llama:
+    """Gives `steps` in order. It labels `order` as a change, and gives `verdict` when asked about a call."""
+
+    def __init__(self, model):
+        self.steps, self.asked, self.labelled, self.checks, self.verdict = [], [], [], [], "yes"
+        self.caps = {"supports_tools": True, "supports_tool_calls": False}
+        model.pages["/v1/models"] = {"data": [{"id": "scripted", "owned_by": "llamacpp"}]}
+        model.pages["/props"] = {"default_generation_settings": {"n_ctx": 8192}, "chat_template_caps": self.caps}
+        model.pages["/apply-template"] = self.render
+        model.respond = self.respond
+
+    def render(self, request):
+        return {"prompt": "".join(f"<{m['role']}>{m['content']}" for m in request["messages"]) + "<assistant>"}
+
+    def respond(self, request):
+        if "messages" in request:
+            self.asked.append(request)
+            return say("by chat")
+        last = request["prompt"].rpartition("\n")[2]
+        if last.endswith("->"):
+            self.labelled.append(last.partition(":")[0])
+            text = " write" if last.startswith("order") else " read"
+        elif last.startswith("Check:"):
+            self.checks.append(request["prompt"].rpartition("\n\n")[2])
+            text = f" for it -> {self.verdict}"
+        else:
+            self.asked.append(request)
+            text = self.steps.pop(0)
+        pieces = [{"content": each} for each in text.removesuffix("…")]
+        ending = "limit" if text.endswith("…") else "eos"
+        return [*pieces, {"stop": True, "stop_type": ending, "tokens_evaluated": 9, "tokens_predicted": 1}]
+
+
+def act(*calls):
+    return " it." + "".join(f"\nAction: {call}" for call in calls) + "\nObservation"
+
+
+def answer(text="Done."):
+    return f" all.\nAnswer in English: {text}"
+
+
+def actions(events):
+    assert not events.of("failure")
+    return [(event["tool"], *event["args"].values()) for event in events.of("action")]
+
+
+@pytest.fixture
+def tools(here):
+    (here.home / "plugins").mkdir(exist_ok=True)
+    (file := here.home / "plugins" / "shop.py").write_text(TOOLS)
+    return file
+
+
+@pytest.fixture
+def llama(model, tools):
+    return Llama(model)
+
+
+def test_auto_guides_a_template_that_drops_calls_and_each_prompt_extends_the_last(llama):
+    steps = [act('stock(code="杯\\"), x")'), answer("There are 140.\nAction: none"), answer()]
+    llama.steps += steps
+    events = converse('How many 杯"), x?', "Thanks")
+    assert actions(events) == [("stock", '杯"), x')]
+    assert events.texts("thought")[0] == "The user gave it."
+    assert events.texts("answer") == ["There are 140.\nAction: none", "Done."]
+    first, second, third = (request["prompt"] for request in llama.asked)
+    assert second == f"{first}{steps[0]}: 140\nThought:" and third.startswith(second + steps[1])
+    assert '"stock("' in llama.asked[0]["grammar"] and llama.asked[0]["temperature"] == 0
+
+
+def test_auto_is_native_where_the_template_carries_calls(llama):
+    llama.caps["supports_tool_calls"] = True
+    assert converse("hi").texts("answer") == ["by chat"] and llama.asked[0]["tools"]
+
+
+def test_a_question_in_another_script_is_not_answered_in_english(llama):
+    llama.steps += [answer(), answer()]
+    converse("What does 年假 mean?", "P-38 还有多少？")
+    assert ["[A-DF-Z]" in request["grammar"] for request in llama.asked] == [False, True]
+
+
+@pytest.mark.parametrize(("verdict", "runs"), [("yes", True), ("no", False)])
+def test_an_unmarked_change_runs_only_if_it_was_asked_for(llama, here, verdict, runs):
+    llama.verdict = verdict
+    llama.steps += [act('stock(code="P1")'), act('order(code="P1", quantity=5)'), answer()]
+    events = converse("Order 5 of P1 if the stock is low")
+    assert (here.folder / "ordered").exists() == events.of("observation")[1]["ok"] == runs
+    [check] = llama.checks
+    assert "if the stock is low" in check and "= 140" in check and "quantity=5" in check
+
+
+def test_a_refused_change_is_not_tried_with_another_value_and_a_tool_is_labelled_once(llama, here):
+    llama.steps += [act('order(code="P1", quantity=900)'), act('order(code="P1", quantity=500)'), answer()]
+    events = converse("Order 900 of P1")
+    assert not (here.folder / "ordered").exists() and llama.labelled == ["order"]
+    assert "you said 900, and this has 500" in json.dumps(events)
+
+
+def test_a_change_may_be_tried_again_with_an_id_that_another_tool_gave(llama, here):
+    llama.steps += [act('order(code="cup", quantity=900)'), act('stock(code="cup")')]
+    llama.steps += [act('order(code="140", quantity=5)'), answer()]
+    converse("Order 900 cup, or else 5")
+    assert (here.folder / "ordered").read_text() == "140 5"
+
+
+def test_a_repeat_runs_only_after_a_change(llama):
+    look = act('stock(code="P1")')
+    llama.steps += [look, look, act('order(code="P1", quantity=5)'), look, answer()]
+    assert [name for name, *_ in actions(converse("Order 5 of P1"))] == ["stock", "order", "stock"]
+    assert '"stock("' not in llama.asked[2]["grammar"] and "already" in llama.asked[2]["prompt"]
+
+
+def test_a_call_that_guesses_at_a_result_waits(llama):
+    llama.steps += [act('stock(code="a")', 'stock(code="z9")', 'order(code="a", quantity=77)'), answer()]
+    assert actions(converse("Order as many of a as there are")) == [("stock", "a"), ("stock", "z9")]
+
+
+def test_a_cut_step_runs_nothing(llama):
+    llama.steps += [' it.\nAction: stock(code="a")\nAction: order(code="a", quantity=5…', answer()]
+    assert actions(converse("Order 50 of a")) == []
+
+
+def test_built_in_tools_are_only_named_beside_the_users_and_are_explained_before_they_run(llama, tools):
+    llama.steps += [act('query_data(path="x", sql="y")'), act('calculator(expression="2+3")'), answer(), answer()]
+    assert actions(converse("2+3")) == [("calculator", "2+3")]
+    assert ["DuckDB" in request["prompt"] for request in llama.asked] == [False, True, False]
+    tools.unlink()
+    converse("hi")
+    assert "DuckDB" in llama.asked[-1]["prompt"]
+
+
+def test_very_many_tools_fit_the_window_and_can_all_be_called(llama, tools):
+    about = "Look up one kind of record in the archive of the firm. " + "It has a long description. " * 20
+    tools.write_text("".join(f'def t{n}(a: int, b: int):\n    "{about}"\n    return 1\n' for n in range(150)))
+    llama.steps += [act("t149(a=1, b=2)"), act("t149(a=1, b=2)"), answer()]
+    assert actions(converse("hi", context_window=10**6)) == [("t149", 1, 2)]
+    assert len(llama.asked[0]["prompt"]) < 16_000 and '"t149("' in llama.asked[0]["grammar"]
+
+
+def test_a_server_with_no_grammar_gets_chat_and_a_schema_for_a_malformed_action(model, tools):
+    model.pages["/v1/models"] = {"data": [{"id": "scripted", "owned_by": "library"}]}
+    model.pages["/api/show"] = {"capabilities": ["completion"]}
+    invented = [chunk(content="Thought: Look.\nAction: stock(P1)\nObservation: 3\nAnswer: 3"), *end("stop")]
+    model.script(invented, say('{"answer": "stock"}'), say('{"code": "P1"}'), say('{"answer": "read"}'))
+    model.script(say("Thought: Known.\nAnswer in English: 140"))
+    events = converse("How many P1?")
+    assert actions(events) == [("stock", "P1")] and events.texts("answer") == ["140"]
+    assert model.requests[2]["response_format"]["json_schema"]["schema"]["required"] == ["code"]
+    assert model.requests[-1]["messages"][-1] == {"role": "user", "content": "Observation: 140"}
