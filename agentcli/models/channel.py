@@ -172,7 +172,8 @@ class Channel:
 
     async def read_prompt(self, prompt: str) -> None:
         """Has llama.cpp read a prompt into its cache."""
-        await self._stream(f"{self._client.root}/completion", {"prompt": prompt, "n_predict": 0, "stream": True}, bool)
+        body = {"prompt": prompt, "n_predict": 0, "stream": True}
+        await self._stream(f"{self._client.root}/completion", body, lambda _: None)
 
     def count_usage(self, usage: UsageMetadata | None) -> None:
         self.usage = add_usage(self.usage, usage) if self.usage and usage else self.usage or usage

@@ -139,6 +139,13 @@ def test_a_call_that_guesses_at_a_result_waits(llama):
     assert actions(converse("Order as many of a as there are")) == [("stock", "a"), ("stock", "z9")]
 
 
+def test_a_failed_lookup_is_followed_by_one_other_try(llama):
+    other = " Not found. Another tool that may find it is"
+    llama.steps += [act('stock(code="a")'), other + act('stock(code="b")'), answer()]
+    converse("How many a?")
+    assert [other in request["grammar"] for request in llama.asked] == [False, True, False]
+
+
 def test_a_cut_step_runs_nothing(llama):
     llama.steps += [' it.\nAction: stock(code="a")\nAction: order(code="a", quantity=5…', answer()]
     assert actions(converse("Order 50 of a")) == []

@@ -48,7 +48,7 @@ def convert(folder: Path, target: Path, quantisation: str, advance: Callable[[in
     _describe_tokenizer(writer, folder, config, family)
     names = gguf.get_tensor_name_map(family.architecture, config["num_hidden_layers"])
     rotary_heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    shards = [safe_open(file, "numpy") for file in sorted(folder.glob("model*.safetensors"))]
+    shards: list[Any] = [safe_open(file, "numpy") for file in sorted(folder.glob("model*.safetensors"))]
     places = {key: shard for shard in shards for key in shard.keys()}  # noqa: SIM118  It is not a dict.
     for done, (key, shard) in enumerate(places.items(), 1):
         tensor, part = shard.get_tensor(key).astype(np.float32), key.split(".")[-2]

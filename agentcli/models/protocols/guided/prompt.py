@@ -28,31 +28,35 @@ You carry out the user's request with tools, step by step. Write a Thought, then
 EXAMPLE = """\
 User: Tools:
 find_book(title: str) - Give a book's id.
+list_books() - List the books.
 get_book(book_id: int) - Give a book's pages and its translator's id.
 get_person(person_id: int) - Give a person's name.
 reserve(book_id: int, copies: int) - Reserve a book.
 
 Who translated Emma?
-Thought: The user gave the title "Emma", but no id. Plan: find_book, then get_book, then get_person.
+Thought: The user gave the title "Emma", and wants a name. Plan: find_book for the id, get_book, get_person.
 Action: find_book(title="Emma")
 Observation: 71
-Thought: The id is 71.
+Thought: OK. The id is 71.
 Action: get_book(book_id=71)
 Observation: {"title": "Emma", "translator_id": 9}
-Thought: The translator has id 9. I still need the name, from the tool that takes an id.
+Thought: OK. The translator has id 9. I still need the name, from the tool that takes an id.
 Action: get_person(person_id=9)
 Observation: {"name": "Li Wen"}
-Thought: I have the name.
+Thought: OK. I have the name.
 Answer in English: Li Wen translated Emma.
 
-User: 帮我预约5本围城。
-Thought: The user gave the title "围城", but no id. Plan: find_book, then reserve.
-Action: find_book(title="围城")
-Observation: 88
-Thought: The id is 88. I still need to reserve.
+User: 帮我预约5本钱钟书的小说。
+Thought: The user gave the name "钱钟书", and wants 5 copies. Plan: find_book for the id, reserve.
+Action: find_book(title="钱钟书")
+Observation: Error: no such book
+Thought: Not found. Another tool that may find it is list_books.
+Action: list_books()
+Observation: [{"id": 88, "title": "围城", "author": "钱钟书"}]
+Thought: OK. The id is 88. I still need to reserve.
 Action: reserve(book_id=88, copies=5)
 Observation: Error: at most 3 copies
-Thought: The user asked for 5, not 3, so I stop.
+Thought: Refused. The user asked for 5, not 3, so I stop.
 Answer in Chinese: 没有预约成功：围城最多只能预约3本。
 
 User: Reserve books 12 and 15 if they have under 500 pages together.
@@ -61,11 +65,11 @@ Action: get_book(book_id=12)
 Action: get_book(book_id=15)
 Observation: {"pages": 350}
 Observation: {"pages": 240}
-Thought: 350 + 240 = 590, which is not under 500. So I do not reserve.
+Thought: OK. 350 + 240 = 590, which is not under 500. So I do not reserve.
 Answer in English: They have 590 pages together, so I did not reserve them.
 
 User: 取消我的预约。
-Thought: The user gave a reservation to cancel, but no tool cancels.
+Thought: The user gave a reservation, and wants it cancelled. Plan: none, since no tool cancels.
 Answer in Chinese: 抱歉，我没有能取消预约的工具。"""
 
 _SHORT_TYPES = {"string": "str", "integer": "int", "boolean": "bool"}

@@ -21,6 +21,7 @@ from agentcli.tools import kind_of, only_reads, parameters_of
 _MOST_CALLS = 8  # in one step
 _LONGEST_THOUGHT = 600  # characters
 _TRIES = 3
+_OTHER_WAY = " Another tool that may find it is"
 _ANSWER = re.compile(r"^Answer(?: in ([^:\n]+))?: ?", re.M)
 _ACTION = re.compile(r"^Action: *", re.M)
 _CALL = re.compile(r"([^\n(]+)\(")
@@ -144,13 +145,18 @@ def _grammar(tools: dict[str, BaseTool], schema: Json | None, parts: list[Part])
     grammar = Grammar()
     answer = grammar.value(schema) if schema else r"[^\x00]+"
     question = next((part.text for part in reversed(parts) if part.role == "user"), "")
+    verdict = ""
+    if parts[-1].role == "tool":
+        # Left alone, a small model gives up at the first lookup that fails. It is made to try one other way.
+        has_tried = _OTHER_WAY in next((part.text for part in reversed(parts) if part.role == "assistant"), "")
+        verdict = f'(" OK." | " Refused." | " Not found.{" I say so." if has_tried else _OTHER_WAY}")'
     initial = "[A-Z]" if _is_latin(question) else "[A-DF-Z]"  # any language but English
     endings = [rf'"\nAnswer in " {initial} [a-z]{{2,12}} ": " {answer}']
     if tools:
         calls = [f'{literal(f"{name}(")} {grammar.arguments(parameters_of(tool))} ")"' for name, tool in tools.items()]
         # Without the last word, which is what a model expects next, it would be forced into more calls.
         endings.append(rf'("\nAction: " {grammar.rule(" | ".join(calls))}){{1,{_MOST_CALLS}}} "\nObservation"?')
-    return grammar.text(rf'" " [^\n]{{1,{_LONGEST_THOUGHT}}} ({" | ".join(endings)})')
+    return grammar.text(rf'{verdict} (" " [^\n]{{1,{_LONGEST_THOUGHT}}})? ({" | ".join(endings)})')
 
 
 def _is_latin(text: str) -> bool:
