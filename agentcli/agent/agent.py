@@ -205,8 +205,11 @@ class Agent:
     async def read_ahead(self) -> None:
         """Readies the embedded model for a question that is still being typed."""
         if self.endpoint.provider == "local" and not self.team.stand_in():
+            from agentcli.models.chat import ChatModel
+
             agent = await self.team.blueprint(self.session, self._schema)
-            await self.models.at(self.endpoint).read_ahead(mask(agent.system, self.settings.secrets), agent.tools)
+            if isinstance(agent.model, ChatModel):
+                await agent.model.read_ahead(mask(agent.system, self.settings.secrets), agent.tools)
 
     @functools.cached_property
     def catalog(self) -> Catalog:

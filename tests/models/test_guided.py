@@ -113,6 +113,11 @@ def test_an_unmarked_change_runs_only_if_it_was_asked_for(llama, here, verdict, 
     assert "if the stock is low" in check and "= 140" in check and "quantity=5" in check
 
 
+def test_a_question_changes_nothing(llama, here):
+    llama.steps += [act('order(code="P1", quantity=5)'), answer()]
+    assert "you asked a question" in json.dumps(converse("Is P1 on order?")) and not (here.folder / "ordered").exists()
+
+
 def test_a_refused_change_is_not_tried_with_another_value_and_a_tool_is_labelled_once(llama, here):
     llama.steps += [act('order(code="P1", quantity=900)'), act('order(code="P1", quantity=500)'), answer()]
     events = converse("Order 900 of P1")

@@ -31,46 +31,56 @@ area: Calculate a circle's area. -> read
 flight_gate: 查询登机口。 -> read
 """
 
+WISH = 'Label each message. "read" only wants information. "write" wants something done or changed.'
+WISH_EXAMPLES = """\
+Has Ann paid yet? -> read
+Could you pay Ann? -> write
+我的卡冻结了吗？ -> read
+能帮我冻结这张卡吗？ -> write
+What is the bill? Pay it if it is low. -> write
+"""
+
 CHECK = (
     'Compare each call with the request. End with "yes" if the user asked for it or it is one part of that, or "no".'
 )
 CHECK_EXAMPLES = """\
 Request: Pay Ann and Bo 20 euros each.
 Known: find_payee(name="Ann") = {"id": 7, "balance": 35}
-Call: pay(payee=7, amount=20)
+Call: pay(payee=7, amount=20)  # Send money.
 Check: asked to pay Ann and Bo; it pays Ann, which is one part -> yes
 
-Request: Is my card blocked?
-Call: block_card()
-Check: asked a question; it blocks the card -> no
+Request: Has Ann paid yet?
+Known: find_payer(name="Ann") = {"id": 7}
+Call: set_paid(payer=7)  # Record a payment.
+Check: asked only a question; it records a payment -> no
 
-Request: 再加两张晚上7点的票。
-Known: trains() = [{"id": "G5", "time": "19:00", "price": 90}]
-Call: buy_ticket(train="G5", count=2)
-Check: asked to buy tickets; it buys tickets -> yes
+Request: 再加两张去杭州的票。
+Known: trains() = [{"id": "G3", "to": "南京"}, {"id": "G5", "to": "杭州"}]
+Call: buy_ticket(train="G5", count=2)  # Buy tickets.
+Check: asked to buy tickets to 杭州; G5 is 杭州, and it buys them -> yes
 
 Request: Pay the bill if it is under 50.
 Known: get_bill() = 80
-Call: pay_bill()
+Call: pay_bill()  # Pay the bill.
 Check: asked only if under 50; it is 80 -> no
 
 Request: Order the cheapest box that holds 6 litres.
 Known: boxes() = {"S": "2 l", "M": "9 l", "L": "20 l"}
-Call: order(item="M")
+Call: order(item="M")  # Order an item.
 Check: asked to order a box; it orders a box that is big enough -> yes
 
 Request: 删掉海边的照片。
 Known: photos() = {"p1": "cat", "p2": "snow"}
-Call: delete(photo="p2")
-Check: asked to delete the beach photo; it deletes snow -> no
+Call: delete(photo="p2")  # Delete a photo.
+Check: asked to delete 海边; p2 is snow -> no
 
 Request: Order a pen if they are under 5.
 Known: price(item="pen") = 4
-Call: order(item="pen")
+Call: order(item="pen")  # Order an item.
 Check: asked only if under 5; it is 4 -> yes
 
 Request: Cancel my flight.
-Call: book_flight(to="PEK")
+Call: book_flight(to="PEK")  # Book a flight.
 Check: asked to cancel; it books -> no
 
 """
@@ -90,7 +100,11 @@ async def mark_unrequested(
         # The gate judges a command itself, and an agent's own calls are checked as it makes them.
         if traits.approval or traits.command or traits.agent or not await changes(tool, channel):
             continue
-        reason = _replaced_value(call, messages[start:]) or await _mismatch(call, messages, channel)
+        reason = (
+            _replaced_value(call, messages[start:])
+            or await _only_a_question(text_of(messages[start]), channel)
+            or await _mismatch(call, tool, messages, channel)
+        )
         if reason:
             call["id"] = call["id"] or new_call_id()
             step.response_metadata.setdefault("unrequested", {})[call["id"]] = reason
@@ -114,7 +128,15 @@ async def changes(tool: BaseTool, channel: Channel) -> bool:
     return kind != "read"
 
 
-async def _mismatch(call: ToolCall, messages: Sequence[BaseMessage], channel: Channel) -> str:
+async def _only_a_question(request: str, channel: Channel) -> str:
+    if len(request) < _LONGEST and request.rstrip().endswith(("?", "？")):
+        opening = f"{WISH_EXAMPLES}{' '.join(request.split())} ->"
+        if await server.choose([Part("user", WISH)], ["read", "write"], channel, opening) == "read":
+            return "you asked a question, and this changes something"
+    return ""
+
+
+async def _mismatch(call: ToolCall, tool: BaseTool, messages: Sequence[BaseMessage], channel: Channel) -> str:
     """The model judges the call apart from its own Thoughts. A request such as "yes, do it" needs the turn before."""
     *before, start = [n for n, message in enumerate(messages) if is_question(message)][-2:]
     recent = messages[before[0] if before else start :]
@@ -123,7 +145,7 @@ async def _mismatch(call: ToolCall, messages: Sequence[BaseMessage], channel: Ch
     lines = [f"Earlier: {text_of(m)}" for m in (messages[before[0]], messages[start - 1])] if before else []
     lines += [f"Request: {text_of(messages[start])}"]
     lines += [f"Known: {call_text(c)} = {text_of(r)}" for c, r in known if r.status != "error"][-_MOST_RESULTS:]
-    lines += [f"Call: {call_text(call)}", "Check: asked"]
+    lines += [f"Call: {call_text(call)}  # {tool.description}", "Check: asked"]
     case = "\n".join(" ".join(line.split())[: None if line.startswith("Request") else _LONGEST] for line in lines)
     verdict = await server.choose([Part("user", CHECK)], ["yes", "no"], channel, CHECK_EXAMPLES + case, reasons=True)
     return "" if verdict == "yes" else "you may not have asked for this change"

@@ -100,7 +100,7 @@ def preamble(instructions: str, tools: Sequence[BaseTool], budget: int) -> tuple
     shown = {tool.name for tool in described}
     named = {tool.name: _name(tool) for tool in tools if tool.name not in shown}
     others = f"Only if none of the tools below fits: {', '.join(named.values())}" if named else ""
-    texts = ["A new conversation starts here, with new tools.", others, instructions, f"Tools:\n{listing or 'none'}"]
+    texts = ["A new conversation starts here, with new tools.", others, f"Tools:\n{listing or 'none'}", instructions]
     parts = [Part("system", RULES)]
     for exchange in EXAMPLE.split("User: ")[1:]:
         question, label, steps = exchange.strip().partition("\nThought:")
