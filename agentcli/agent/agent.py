@@ -207,7 +207,7 @@ class Agent:
         if self.endpoint.provider == "local" and not self.team.stand_in():
             from agentcli.models.chat import ChatModel
 
-            agent = await self.team.blueprint(self.session, self._schema)
+            agent = await self.team.blueprint(self.session, self.schema)
             if isinstance(agent.model, ChatModel):
                 await agent.model.read_ahead(mask(agent.system, self.settings.secrets), agent.tools)
 

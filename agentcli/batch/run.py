@@ -27,9 +27,9 @@ from agentcli.events import (
     Retry,
 )
 from agentcli.messages import is_reply, is_result, open_calls, results_in, text_of
-from agentcli.middleware.approval import only_reads
 from agentcli.sessions.format import dump
 from agentcli.sessions.session import Session
+from agentcli.tools import only_reads
 
 _COLUMN = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
 _FOR_THE_USER = Approval | Confirm | Input | Handover | Progress

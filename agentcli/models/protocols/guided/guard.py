@@ -38,6 +38,7 @@ Could you pay Ann? -> write
 我的卡冻结了吗？ -> read
 能帮我冻结这张卡吗？ -> write
 What is the bill? Pay it if it is low. -> write
+可以把账单付一下吗？ -> write
 """
 
 CHECK = (
