@@ -101,6 +101,7 @@ def preamble(instructions: str, tools: Sequence[BaseTool], budget: int) -> tuple
     named = {tool.name: _name(tool) for tool in tools if tool.name not in shown}
     others = f"Only if none of the tools below fits: {', '.join(named.values())}" if named else ""
     texts = ["A new conversation starts here, with new tools.", others, f"Tools:\n{listing or 'none'}", instructions]
+    texts.append("Here is my request.")  # or the instructions are taken for a part of it
     parts = [Part("system", RULES)]
     for exchange in EXAMPLE.split("User: ")[1:]:
         question, label, steps = exchange.strip().partition("\nThought:")
