@@ -43,8 +43,6 @@ class Body:
     merged: set[int]  # rows with cells merged across
     summing: set[int]  # rows whose formulas gather others
 
-    is_whole: bool = False  # the sample is all that the relation holds
-
     @cached_property
     def typed(self) -> dict[int, str]:
         """The columns that mostly hold numbers or dates."""
@@ -107,8 +105,11 @@ class Body:
             at: f"c{at} BETWEEN '0' AND ':' OR regexp_matches(c{at}, '^[^\\pL]*\\pN|\\pN\\pN')" for at in self.typed
         }
         bits = " + ".join(f"if({is_value.get(at, has[at])}, {1 << at}, 0)::BIGINT" for at in range(min(width, 60)))
-        amounts = [f"coalesce({self._amount(at)}, 'nan')" for at in self.measures]
-        indented = [at for at in labels if len({_indent(row[at]) for row in self.sample if row[at].strip()}) > 1]
+        amounts = [
+            rf"coalesce(try_cast(c{at} AS DOUBLE), if(regexp_matches(c{at}, '\pN'), 'nan'::DOUBLE, 0))"
+            for at in self.measures
+        ]
+        indented = [at for at in labels if len({_indent(row[at]) for row in self.sample[:300] if row[at].strip()}) > 1]
         spaces = "strlen(regexp_extract(c{}, '^[ \u00a0\u3000]*'))"  # in bytes, so a wide space counts as several
         indent = f"coalesce({spaces.format(indented[0])} // 2, 0)" if indented else "0"
         named = ", ".join(f"{each} AS a{n}" for n, each in enumerate([bits, f"{indent}::INT", *amounts]))
@@ -122,18 +123,21 @@ class Body:
         shapes = ~patterns & usual
 
         # Rows with no value are few in most files, and only those with a word in place of one, or no text, can be odd.
-        is_wordy = " OR ".join([f"({has[at]})" for at in self.typed] or [f"contains(c0, {literal(self.header[0])})"])
+        is_wordy = " OR ".join(
+            [f"({has[at]})" for at in self.typed] or [f"contains(c{width - 1}, {literal(self.header[-1] or chr(1))})"]
+        )
         is_sparse = f"{' + '.join(f'coalesce({each}, false)::INT' for each in has)} <= 1"
         valueless = np.flatnonzero(patterns & typed_bits == 0).tolist() if self.typed else None
         where = "true" if valueless is None else among(valueless)
         sparse = is_sparse if self.typed else is_sparse.replace("<= 1", "= 0")
-        listed = f"SELECT rowid FROM {self.relation} WHERE {where} AND ({is_wordy} OR {sparse} OR c1 IS NULL)"
+        is_short = "c1 IS NULL" if width > 1 else "false"
+        listed = f"SELECT rowid FROM {self.relation} WHERE {where} AND ({is_wordy} OR {sparse} OR {is_short})"
         odd = self.fetch(row for (row,) in self.execute(listed).fetchall())
         if not is_records:
             self._headers_and_headings(odd, count, splits, found)
         end = self.end = found.headers[0][0] if found.headers else count
         out = [row for row in [*found.blank, *found.notes] if row < end]
-        columns = [np.nan_to_num(each[:end], posinf=0, neginf=0) for each in columns]
+        columns = [self._amounts(at, each)[:end] for at, each in zip(self.measures, columns, strict=True)]
         for each in columns:
             each[out] = 0
         shapes = shapes[:end]
@@ -146,14 +150,14 @@ class Body:
         found.doubtful -= found.totals | found.notes
         return found
 
-    def _amount(self, at: int) -> str:
-        is_plain = all(
-            re.fullmatch(r"-?\d*" + r"(\.\d+)?" * (self.mark != "comma"), row[at], re.A) for row in self.sample
-        )
-        if is_plain and self.is_whole:
-            return f"try_cast(c{at} AS DOUBLE)"
-        quick = f"try_cast(c{at} AS DOUBLE), " * (self.mark != "comma")
-        return f"coalesce({quick}{number(f'c{at}', self.mark or 'point')})"
+    def _amounts(self, at: int, cast: Any) -> Any:
+        """The column's numbers. `cast` has those that DuckDB reads by itself, and NaN for others."""
+        import numpy as np
+
+        if self.mark != "comma" and np.isfinite(cast).all():
+            return cast
+        careful = f"SELECT coalesce({number(f'c{at}', self.mark or 'point')}, 0) AS a FROM {self.relation}"
+        return np.nan_to_num(self.execute(careful).fetchnumpy()["a"], posinf=0, neginf=0)
 
     def _headers_and_headings(self, odd: dict[int, list[Any]], count: int, splits: bool, found: Sorted) -> None:
         cells = {row: [cell or "" for cell in each] for row, each in odd.items()}
@@ -168,7 +172,7 @@ class Body:
             own = [text.strip("\ufeff") for text in filled(each)]
             words = [each[at].strip() for at in self.typed if kind(each[at]) == "word"]
             top = row
-            while top - 1 in cells and (top - 1 in blank or len(filled(cells[top - 1])) == 1):
+            while row - top < 20 and top - 1 in cells and (top - 1 in blank or len(filled(cells[top - 1])) == 1):
                 top -= 1
             has_title = any(n not in blank and filled(cells[n]) not in titles for n in range(top, row))
             is_same = len(own) > 1 and sum(text in names for text in own) * 2 > max(len(own), len(names))
@@ -180,7 +184,8 @@ class Body:
             elif row == 0 and words and len(words) == len(self.measures) and not values(each) and count > 1:
                 (found.notes if len(words) == len(own) else found.doubtful).add(row)  # units
             elif is_header and words and not values(each) and (top < row or is_same or len(words) > 1):
-                is_plain = not has_title and len(own) == len(names) and len(words) < 2 and not {*own} & {*names}
+                signs = bool(blank & {*range(top, row)}) + has_title + (len(words) > 1) + 2 * bool({*own} & {*names})
+                is_plain = signs + (len(own) > len(names)) < 2  # it may be a row of data, with words for numbers
                 if values(self.text([row + 1])[row + 1]):
                     found.headers.append((top, row, is_plain or own == names))
                     found.notes -= {*range(top, row)}

@@ -145,7 +145,8 @@ def check(connection: DuckDBPyConnection, sql: str, is_known: Callable[[str], ob
     uses.visit(tree)
     if "pragma_table_info" in sql.lower() or (not uses.tables and any("show_type" in node for node in nodes)):
         uses.tables.add("*")
-    if "*" in uses.tables:
+    rows = {str(node.get("alias") or node["table_name"]).casefold() for node in nodes if "table_name" in node}
+    if "*" in uses.tables or rows & uses.roles.keys():  # a table's name stands for its whole row
         uses.roles["*"].add("shown")
     for alias, name in uses.aliases * 2:  # twice, for an alias of an alias
         uses.roles[name] |= uses.roles[alias]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _LARGE_BYTES = 4 << 20  # from here DuckDB splits a CSV file's lines, which Python does for smaller or irregular ones
-_SAMPLE_ROWS = 2000
+_SAMPLE_ROWS = 1000
 _NONE = "\x02"  # stands for NULL, so that an empty cell differs from one beyond the end of its row
 # Tests under which DuckDB's cast either fails or loses nothing. They cost far less than a pattern.
 _CASTABLE = {
@@ -72,10 +72,17 @@ def exact_path(path: Path) -> str:
     return re.sub(r"[*?\[]", r"[\g<0>]", str(path))
 
 
-def _read_csv(path: Path, width: int, separator: str, options: str) -> str:
-    columns = {f"c{at}": "VARCHAR" for at in range(width)}
+def _read_csv(path: Path, width: int, separator: str, options: str, doubles: Container[int] = ()) -> str:
+    columns = {f"c{at}": "DOUBLE" if at in doubles else "VARCHAR" for at in range(width)}
     dialect = f"""delim = {literal(separator)}, quote = '"', escape = '"', nullstr = '{_NONE}', header = false"""
     return f"read_csv({literal(exact_path(path))}, auto_detect = false, columns = {columns}, {dialect}, {options})"
+
+
+def _last_row(path: Path, separator: str) -> Row:
+    with path.open("rb") as file:
+        file.seek(-min(4096, path.stat().st_size), 2)
+        lines = file.read().decode("utf-8", "replace").rstrip("\r\n").splitlines()
+    return next(csv.reader(lines[-1:], delimiter=separator), [])
 
 
 def cells_sql(database: Database, source: Source) -> str:
@@ -113,7 +120,9 @@ class Table:
             if file.decoded is not None:
                 (path := database.scratch / f"{database.relations}.csv").write_text(file.decoded, "utf-8", newline="")
             with suppress(duckdb.InvalidInputException, duckdb.ConversionException, duckdb.NotImplementedException):
-                if quick and self._from_sheet(head, is_csv=True) and self._read_in_place(path, file.separator):
+                last = _last_row(path, file.separator)
+                is_even = quick and [*map(bool, last)] in ([*map(bool, row)] for row in list(head.rows)[-300:])
+                if is_even and self._from_sheet(head, is_csv=True) and self._read_in_place(path, file.separator, last):
                     return
                 if self._from_sheet(head, is_csv=True, large=(path, file.separator)):
                     return
@@ -174,10 +183,8 @@ class Table:
         summing = {row - self._first for row in summing_rows(sheet) if row >= self._first}
         header = [layout.names[at] if layout.top < layout.start - 1 else padded[layout.top][at] for at in range(width)]
         header = header if layout.top < layout.start else [""] * width
-        keys, is_whole = {key - left for key in keys}, not large and len(sample) == len(body_rows)
-        body = Body(
-            self._database.execute, self._relation, sample, header, shown, mark, keys, merged, summing, is_whole
-        )
+        keys = {key - left for key in keys}
+        body = Body(self._database.execute, self._relation, sample, header, shown, mark, keys, merged, summing)
         self.range = f"{self._cell(0, layout.top - layout.start)}:{tables.column_letters(left + width - 1)}"
         self._read(body, layout.names, sheet.has_names, {})
         if is_csv:
@@ -310,7 +317,7 @@ class Table:
                         "Put quotes around a cell that holds the separator, or give the column a name."
                     )
 
-    def _read_in_place(self, path: Path, separator: str) -> bool:
+    def _read_in_place(self, path: Path, separator: str, last: Row) -> bool:
         """For a file whose first rows are plain: SQL that reads it in one pass, and fails on any row unlike those."""
         body, found, fields, checks = self._body, self._sorted, [], []
         used = {at: name for at, name in self._names.items() if self._database.uses.of(name)}
@@ -323,14 +330,6 @@ class Table:
         ):
             return False
         sample, fail = [row for row in body.sample if filled(row)], "error('not like the first rows')"
-        with path.open("rb") as file:
-            file.seek(-min(4096, path.stat().st_size), 2)
-            last = next(
-                csv.reader(
-                    file.read().decode("utf-8", "replace").rstrip("\r\n").splitlines()[-1:], delimiter=separator
-                ),
-                [],
-            )
         if len(last) != len(body.header) or any(
             kind(cell) not in {kind(row[at]) for row in sample[:300]} for at, cell in enumerate(last)
         ):
@@ -344,10 +343,15 @@ class Table:
                 )
                 if at in limits and abs(float(last[at] or 0)) > limits[at]:
                     return False
+        # Fastest of all is the reader's own parsing. It drops the zeros of an id, which a sum does not miss.
+        doubles = {at for at in limits if at in used and self._database.uses.of(used[at]) == {"summed"}}
+        doubles = {at for at in doubles if separator == "," and limits[at] < 1e12 and all(row[at] for row in sample)}
         for at, name in self._names.items():
             cell, type_ = f"c{at}", self.columns[name].plain
             value = self.columns[name].readings[""] if at in used else "NULL::VARCHAR"
-            if at in used and type_ == "VARCHAR" and len(known := {row[at] for row in sample}) * 3 < len(sample):
+            if at in doubles:
+                value = f"if({cell}::{type_}::DOUBLE = {cell}, {cell}::{type_}, {fail})"
+            elif at in used and type_ == "VARCHAR" and len(known := {row[at] for row in sample}) * 3 < len(sample):
                 labels = (literal(each) for each in known if each and each == normalize("NFC", each.strip(SPACES)))
                 value = f"if({cell} IN ({', '.join([*labels] or ['NULL'])}), {cell}, {value})"  # cheaper than a pattern
             elif at in used and type_ != "VARCHAR":
@@ -365,17 +369,19 @@ class Table:
                 f"abs(try_cast(c{at} AS DOUBLE)) <= {limits[at]}"
                 + f" OR c{at} = ''" * any(not row[at] for row in sample)
             )
-        key = next((at for at in self._names if all(row[at] for row in sample)), None)
+        key = next((at for at in self._names if at not in doubles and all(row[at] for row in sample)), None)
         is_open = any(not row[-1] for row in sample)  # DuckDB lets one empty cell too many pass, unless it has a column
         if key is None:
             return False
         if not outer or any(not row[at] for row in sample for at in limits):
             checks.append(f"c{key} <> '' AND c{key} <> {literal(body.header[key])}")
         checks += [f"c{len(last)} IS NULL AND c{len(last) - 1} IS NOT NULL"] * is_open
-        reader = _read_csv(path, len(last) + is_open, separator, f"skip = {self._start}, null_padding = {is_open}")
+        options = f"skip = {self._start}, null_padding = {is_open}"
+        reader = _read_csv(path, len(last) + is_open, separator, options, doubles)
         where = f" WHERE if(({') AND ('.join(checks)}), true, {fail})" * bool(checks)
         replaced = f"REPLACE ({', '.join(outer)})" * bool(outer)
-        if self._starts_with(reader, sample[0]):
+        has_one_line_above = self._start == 1 and not re.search("[\r\n]", "".join(body.header))
+        if has_one_line_above or self._starts_with(_read_csv(path, len(last) + is_open, separator, options), sample[0]):
             self.quick_sql = f"SELECT * {replaced} FROM (SELECT {', '.join(fields)} FROM {reader}{where})"
         return bool(self.quick_sql)
 

@@ -10,7 +10,6 @@ import heapq
 import math
 from bisect import bisect, bisect_left
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -78,7 +77,7 @@ def _whole_units(column: Array) -> Array:
 
     sample = np.r_[column[:2000], column[-2000:]]
     scale = next((10**n for n in range(4) if np.allclose(sample * 10**n, (sample * 10**n).round(), 0, 1e-4)), 10**4)
-    whole: Array = np.rint(column * scale).clip(-1e17, 1e17).astype(np.int64)
+    whole: Array = np.rint(scaled := column * scale, out=scaled).clip(-1e17, 1e17, out=scaled).astype(np.int64)
     step = np.gcd.reduce(whole[:2000])
     if step != 1:
         whole //= np.gcd.reduce(whole) or 1
@@ -117,7 +116,10 @@ def _find(columns: list[Array], shapes: Array, known: set[int], labels: Labels) 
                 found.doubtful |= {*rows}
         if inner := sorted(sure):  # a row that adds up only without those totals is their total
             blocks = ((row, *sorted((row, match.first))) for row, match in matches.items() if row not in sure)
-            sure |= {row for row, low, high in blocks if bisect(inner, high) > bisect_left(inner, low)}
+            outer = {row for row, low, high in blocks if bisect(inner, high) > bisect_left(inner, low)}
+            found.doubtful |= outer
+            agreeing = {row for row in outer if _is_most(columns, row, sum(row in each for each in by_column) - 0.1)}
+            sure |= {row for row in agreeing if row + 1 not in sure or row - 1 not in sure}
         found.sure |= sure
         marked -= sure
         for each in columns:
@@ -130,7 +132,7 @@ def _find(columns: list[Array], shapes: Array, known: set[int], labels: Labels) 
     return found
 
 
-def _is_most(columns: list[Array], row: int, count: int) -> bool:
+def _is_most(columns: list[Array], row: int, count: float) -> bool:
     """Whether so many are half of the row's numbers or more. Prices and rates do not add up."""
     return count * 2 >= sum(bool(each[row]) for each in columns)
 
@@ -185,19 +187,14 @@ def _matches(column: Array, marked: set[int]) -> dict[int, Match]:
     values = column[rows] if len(rows) < len(column) else column
     before = np.cumsum(values) - values
     targets = before - values  # a row adds up the block that starts where `before` has this value
-    places = np.flatnonzero(np.isin(rows, list(marked))).tolist() if marked else []
-    flagged, index = set(places), list[Any]()
+    places = rows.searchsorted([row for row in marked if column[row]]).tolist()
+    flagged, longest = set(places), 1000
 
-    def closing(start: int) -> Iterator[tuple[int, int]]:
-        if start >= len(values):
-            return
-        if start < 2:
-            hits = np.flatnonzero(targets == before[start])
-        else:
-            if not index:
-                index.extend([order := np.argsort(targets, kind="stable"), targets[order]])
-            hits = index[0][index[1].searchsorted(before[start]) : index[1].searchsorted(before[start], "right")]
-        yield from ((at, start) for at in hits[hits > start][:4].tolist())
+    def closing(start: int) -> list[tuple[int, int]]:
+        """The first rows that add up a block from here. After the first block, none is looked for much further."""
+        window = targets[start + 1 : start + 20 * longest if start > 1 else None]
+        hits = np.flatnonzero(window == before[start])[:4].tolist() if len(window) else []
+        return [(start + 1 + at, start) for at in hits]
 
     queue = [*((at, -1) for at in [*places, *range(len(values))[-1:]]), *closing(0), *closing(1)]
     heapq.heapify(queue)
@@ -222,7 +219,7 @@ def _matches(column: Array, marked: set[int]) -> dict[int, Match]:
             total, count = total + int(before[at] - before[place]), count + at - place
             block = origin, at - origin
         if block and (block[1] > 1 or at in flagged or (block[0] == place and not _is_repeating(found))):
-            found[at] = block
+            found[at], longest = block, max(longest, at - place)
             starts.append((at + 1, total, count))
             for each in [*closing(at + 1), (min(at + 1, len(values) - 1), -1)]:
                 heapq.heappush(queue, each)

@@ -6,8 +6,8 @@ import re
 import openpyxl
 import pytest
 
-from support.model import call, say
 from support.gate import Tools
+from support.model import call, say
 
 SALES = "city,v\n北京,3\n上海,50.5\n=1+1,4\n"
 BY_CITY = "SELECT city, sum(v) AS 销售额 FROM data GROUP BY 1 ORDER BY 2"

@@ -78,6 +78,11 @@ def test_records_follow_the_same_rules(tmp_path):
     assert query(path, SUM).rows == query(tmp_path / "a.parquet", SUM).rows == [[3, 423.35]]
 
 
+def test_a_row_of_words_cuts_off_no_rows_unasked(tmp_path):
+    with pytest.raises(ToolError, match=r'"A1:C": 4 \| 87'):
+        query(saved(tmp_path, "k,v,w\na,31,2\nb,12,9\nc,ill,away\nd,44,5\n"), SUM)
+
+
 def test_tables_on_one_sheet_are_not_mixed(tmp_path):
     path = saved(tmp_path, "2023\nk,v\na,10\nb,25\n2024\nk,v\na,7\nb,9\n\nStaff\nwho,age\nAnn,30\n")
     with pytest.raises(ToolError, match=r'(?s)"A2:B4": 35.*"A6:B8": 16'):
