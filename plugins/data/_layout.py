@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Any
 
 from ._spellings import DATE, MONTH, NATIVE, NOT_UNIT, NUMBER, YEAR, narrow
@@ -102,13 +103,19 @@ def is_data(rows: list[Row], number: int) -> bool:
 
     row, own = rows[number], values(rows[number])
     below = [each for each in rows[number + 1 : number + 6] if values(each)]
-    if len(own) > 5 and filled(row[at] for at in own) == [str(n + 1) for n in range(len(own))]:
-        return number > 0 and len(filled(rows[number - 1])) >= len(own)  # days or months, unless there is a header
+    if _is_series(row) and not any(map(_is_series, below)):  # days, months or sizes, unless there is a header
+        return number > 0 and len({*filled(rows[number - 1])}) >= len(own)
     is_over_others = all(period(row[at]) not in ("", *(period(each[at]) for each in below[-2:])) for at in own)
     has_header = number > 0 and own and all(kind(rows[number - 1][at]) == "word" for at in own)
     is_lone = len(own) == 1 and kind(row[own[0]]) == "number" and period(row[own[0]]) != "year"
     is_grouped = has_header and len({rows[number - 1][at] for at in own}) < len(own)
     return bool(own) and bool(not below or not is_over_others or is_lone or (has_header and not is_grouped))
+
+
+def _is_series(row: Row) -> bool:
+    numbers = [int(cell) for cell in filled(row) if cell.isdecimal() and len(cell) < 10]
+    steps = {later - earlier for earlier, later in pairwise(numbers)}
+    return len(numbers) == len(values(row)) > 3 and len(steps) == 1 and min(steps) > 0
 
 
 def _header(head: list[Row], wide: list[Row], used: list[int]) -> int:

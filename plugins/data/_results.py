@@ -10,6 +10,7 @@ from agentcli.plugin import Chart, Context, Result, Table, ToolError, chart_imag
 from ._cells import as_text, plain
 from ._dataset import Dataset, Rows
 from ._sql import identifier
+from ._table import TITLES
 
 Style = Literal["bar", "line", "scatter"]
 _MOST_POINTS = {"bar": 60, "line": 5000, "scatter": 5000}
@@ -27,13 +28,13 @@ def table(dataset: Dataset, found: Rows) -> Result:
 
 
 def whole_table(dataset: Dataset, sql: str, ctx: Context) -> Result:
-    """For a program: every row and all of each cell. The user sees the first rows, and the notes."""
+    """For a program: every row and all of each cell. Of the notes it gets only the titles, which may give the unit."""
     found = _every_row(dataset, sql)
-    ctx.write("".join(f"Note: {note}\n" for note in dataset.notes))  # a pipe's user sees no table
+    titles = [f"Note: {note}" for note in dataset.notes if TITLES in note]
+    ctx.write("".join(f"Note: {note}\n" for note in dataset.notes if TITLES not in note))  # a pipe's user sees no table
     shown = table(dataset, found._replace(rows=found.rows[: ctx.config["max_rows"]])).display
-    return Result(
-        as_text([found.columns, *([plain(value, sys.maxsize) for value in row] for row in found.rows)]), shown
-    )
+    rows = [[plain(value, sys.maxsize) for value in row] for row in found.rows]
+    return Result("\n".join([as_text([found.columns, *rows]), *titles]), shown)
 
 
 def save(dataset: Dataset, sql: str, name: str, style: Style, ctx: Context) -> Result:

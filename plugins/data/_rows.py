@@ -166,6 +166,8 @@ class Body:
         numbers = [narrow(self.sample[0][at]).removeprefix(NATIVE) for at in self.measures]
         if len(numbers) > 2 and numbers == [str(n + 1) for n in range(len(numbers))]:  # as forms number their columns
             (found.notes if len(numbers) > 4 else found.doubtful).add(0)
+        if not names and len(numbers) > 1 and numbers == sorted({*numbers}, key=lambda text: (len(text), text)):
+            found.doubtful.add(0)  # with no other header, rising numbers may be one
         for row, each in cells.items():
             if row in blank:
                 continue
@@ -182,7 +184,8 @@ class Body:
             if (own == names and not (has_title and is_header)) or own in titles:
                 found.notes.add(row)
             elif row == 0 and words and len(words) == len(self.measures) and not values(each) and count > 1:
-                (found.notes if len(words) == len(own) else found.doubtful).add(row)  # units
+                is_units = len(words) == len(own) and all(re.fullmatch(r"[(\[（].*[)\]）]", word) for word in words)
+                (found.notes if is_units else found.doubtful).add(row)  # bare words may as well be "absent"
             elif is_header and words and not values(each) and (top < row or is_same or len(words) > 1):
                 signs = bool(blank & {*range(top, row)}) + has_title + (len(words) > 1) + 2 * bool({*own} & {*names})
                 is_plain = signs + (len(own) > len(names)) < 2  # it may be a row of data, with words for numbers

@@ -26,6 +26,7 @@ from ._sql import Uses, identifier, literal
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+TITLES = "Above the table:"
 _LARGE_BYTES = 4 << 20  # from here DuckDB splits a CSV file's lines, which Python does for smaller or irregular ones
 _SAMPLE_ROWS = 1000
 _NONE = "\x02"  # stands for NULL, so that an empty cell differs from one beyond the end of its row
@@ -170,7 +171,7 @@ class Table:
             return False
         self._relation = self._relation if large else self._database.store_rows(body_rows, width)
         shown = [row for row in padded[: layout.top] if filled(row)]
-        self.notes = [f"Above the table: {'; '.join(quote(row, 200) for row in shown)[:1200]}"] * bool(shown)
+        self.notes = [f"{TITLES} {'; '.join(quote(row, 200) for row in shown)[:1200]}"] * bool(shown)
         self.notes += ["The file has no header row, so its columns are numbered."] * (layout.top == layout.start)
         for unit, count in Counter(sheet.units.values()).items() if len({*sheet.units.values()}) < 4 else ():
             named = {layout.names.get(column - left) for (_, column), each in sheet.units.items() if each == unit}

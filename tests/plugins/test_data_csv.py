@@ -32,7 +32,7 @@ SAME = {
     "two files joined": "\ufeff" + CLEAN.replace("010", f"\ufeff{HEADER}010"),
     "days with names": spelled(("Mon 15th January 2024", "2024年2月3日 星期六", "Dec-25-2024")),
     "comments": f"# saved, by, a, small, script\n{CLEAN}",
-    "a row of groups and one of units": f"Order,,,Values\n{HEADER},,,CNY\n{BODY}",
+    "a row of groups and one of units": f"Order,,,Values\n{HEADER},,,(CNY)\n{BODY}",
     "the header on every page": CLEAN.replace("010", HEADER + "010"),
     "ids as formulas": CLEAN.replace("007", '"=""007"""'),
     "German": spelled(("15.01.2024", "03.02.2024", "25.12.2024"), ("1.234,50", "-20,00", "3"), ";"),
@@ -150,6 +150,7 @@ def test_a_sum_says_what_it_rests_on(tmp_path, text, expected, note):
     [
         ("k;v\na;1.234\nb;2.500\n", "'1.234' is ambiguous"),
         ("k;v\na;1.5\nb;2,5\n", "mixes decimal points and decimal commas"),
+        ("k,v,w\n,absent,absent\na,80,9\nb,7,60\n", "more than one result"),
         ("k,v\na,$1\nb,€2\n", r"mixes \$ and €"),
         ("k,v\na,1\nb,about 2\nc,3\n", "such as 'about 2'"),
         ("k,v\na,1\nb,三百\nc,3\n", "some values are not numbers"),
@@ -183,6 +184,7 @@ def test_the_advice_on_ambiguous_columns_works(tmp_path):
     ("text", "columns"),
     [
         ("a,1\nb,2\n", ["column1", "column2"]),
+        ("k,36,37,38,39\na,5,8,2,1\nb,3,4,9,2\n", ["k", "36", "37", "38", "39"]),
         ("k,2023,2024\na,1,2\nb,3,4\n", ["k", "2023", "2024"]),
         (",v,v\n0,1,2\n1,5,6\n", ["column1", "v", "v_2"]),
         (
@@ -194,3 +196,14 @@ def test_the_advice_on_ambiguous_columns_works(tmp_path):
 def test_headers(tmp_path, text, columns):
     table = query(saved(tmp_path, text))
     assert (table.columns, len(table.rows)) == (columns, 2)
+
+
+def test_a_first_row_of_rising_numbers_may_be_the_header(tmp_path):
+    with pytest.raises(ToolError, match="more than one result"):
+        query(saved(tmp_path, "k,38,40\na,5,8\nb,9,4\n"), "SELECT count(*) FROM data")
+
+
+def test_a_program_gets_the_title_that_gives_the_unit(cli):
+    cli.write("a.csv", "单位：万元\nk,v\na,1\nb,5\n")
+    printed = cli("tools", "call", "query_data", "path=a.csv", f"sql={SUM}").stdout
+    assert printed.splitlines()[1:] == ["2 | 6", "Note: Above the table: '单位：万元'"]
