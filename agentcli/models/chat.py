@@ -27,11 +27,11 @@ from agentcli.config.settings import Settings
 from agentcli.errors import UsageError, suggestion
 from agentcli.events import Json, Retry
 from agentcli.loops import run_sync
+from agentcli.messages import new_id
 from agentcli.models import responses_api, tokens
 from agentcli.models.channel import Channel, TextStream, ToolProtocol, tidy
 from agentcli.models.client import Client
 from agentcli.models.failures import ModelFailure, is_reasoning_required
-from agentcli.models.parsing import new_call_id
 from agentcli.models.prices import cost_of
 from agentcli.models.protocols import native, react
 from agentcli.models.protocols.guided import step as guided
@@ -323,7 +323,9 @@ def _completed(reply: AIMessage, channel: Channel) -> AIMessage:
     if not (reply.content or has_calls or metadata.get("fault") or metadata.get("finish_reason") == "length"):
         raise ModelFailure("transient", "The model's reply was empty.")
     for call in (*reply.tool_calls, *reply.invalid_tool_calls):
-        call["id"] = call["id"] or new_call_id()
+        call["id"] = call["id"] or new_id()
+    if metadata.pop("is_refusal", False):  # the text is for the user, and the block for LangChain's middleware
+        reply.content = [{"type": "text", "text": reply.content}, {"type": "refusal", "refusal": reply.content}]
     reply.usage_metadata = channel.usage
     metadata |= {"provider": channel.endpoint.identity, "model_name": channel.endpoint.model}
     if channel.usage and (cost := cost_of(channel.endpoint, channel.usage)) is not None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from agentcli import events
 from agentcli.config.endpoint import Endpoint
 from agentcli.errors import AgentError
 from agentcli.events import Json
+from agentcli.messages import new_id
 from agentcli.models.failures import ModelFailure, Overflow, classify
 from agentcli.models.think_tags import ThinkTags
 
@@ -48,10 +48,6 @@ class _Decoder(json.JSONDecoder):
 
 # A raw line break inside a string is unambiguous, so it is let through.
 JSON_DECODER = _Decoder(strict=False, parse_constant=_refuse_constant)
-
-
-def new_call_id() -> str:
-    return secrets.token_hex(5)[:9]  # nine letters and digits suit the strictest provider
 
 
 def parse_arguments(raw: Any) -> Json:
@@ -92,6 +88,7 @@ class ReplyReader:
         self._reasoning: list[str] = []
         self._drafts: list[_Draft] = []
         self._logprobs: list[Json] = []
+        self._is_refusal = False
         self._half = ""  # of a character that the server cut between two chunks
 
     def add_chunk(self, chunk: Any) -> None:
@@ -134,7 +131,8 @@ class ReplyReader:
                 self.add_reasoning(detail.get("text") or detail.get("summary") or "")
         if signature := delta.get("extra_content"):
             self.provider_fields["extra_content"] = signature
-        if content := delta.get("content") or delta.get("refusal"):
+        self.add_refusal(delta.get("refusal") or "")
+        if content := delta.get("content"):
             self.add_text(content if isinstance(content, str) else "".join(part.get("text", "") for part in content))
         for call in delta.get("tool_calls") or ():
             function = call.get("function") or {}
@@ -146,6 +144,11 @@ class ReplyReader:
         text = self._half + text
         self._half = text[-1] if "\ud800" <= text[-1:] <= "\udbff" else ""
         self._tags.feed(_rejoined(text.removesuffix(self._half)))
+
+    def add_refusal(self, text: str) -> None:
+        if text:
+            self._is_refusal = True
+            self.add_text(text)
 
     def add_reasoning(self, text: str) -> None:
         self._on_growth(text)
@@ -216,7 +219,8 @@ class ReplyReader:
             tool_calls=[call for call, _ in calls if "error" not in call],
             invalid_tool_calls=[call for call, _ in calls if "error" in call],
             additional_kwargs={name: value for name, value in stored.items() if value},
-            response_metadata={"finish_reason": finish, **logprobs},
+            response_metadata={"finish_reason": finish, **logprobs}
+            | ({"is_refusal": True} if self._is_refusal else {}),
             usage_metadata=self.usage,
         )
 
@@ -226,7 +230,7 @@ class ReplyReader:
         for draft in self._drafts:
             if draft.name or draft.pieces:
                 for call in draft.read(was_cut=self.finish_reason == "length"):
-                    call_id = draft.id if draft.id and draft.id not in calls else new_call_id()
+                    call_id = draft.id if draft.id and draft.id not in calls else new_id()
                     calls[call_id] = {"id": call_id, "name": draft.name or "unnamed", **call}, draft.fields
         return list(calls.values())
 

@@ -93,7 +93,8 @@ def _read(chunk: Any, reader: ReplyReader) -> None:
     """Calls are read from their raw text, since the chunk's own `tool_calls` are completed by guessing."""
     for block in _blocks(chunk):
         reader.add_reasoning("".join(part.get("text", "") for part in block.get("summary") or []))
-        reader.add_text(block.get("text") or block.get("refusal") or "")
+        reader.add_text(block.get("text") or "")
+        reader.add_refusal(block.get("refusal") or "")
     for call in chunk.tool_call_chunks:
         reader.add_call(call["index"], call["id"], call["name"], call["args"])
     reader.usage = chunk.usage_metadata or reader.usage

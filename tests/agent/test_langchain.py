@@ -5,7 +5,7 @@ import json
 import pytest
 
 from agentcli.events import Decision
-from support.model import call, calls, echo, results, say, text_of
+from support.model import call, calls, chunk, echo, end, results, say, text_of
 from support.teams import events_of, offered, system_of
 from support.turn import converse
 
@@ -308,3 +308,10 @@ def test_a_killed_step_keeps_the_state_of_its_finished_calls_and_none_is_retried
     process.communicate()
     ran = cli("chat", "--session", "s", stdin="show\n/retry 2\n", code=1)
     assert ran.stdout == "tea last tea\n" and "cannot run again alone" in ran.stderr
+
+
+def test_a_refusal_is_an_answer_unless_the_stock_middleware_is_there(here, model):
+    model.respond = lambda request: [chunk(refusal="I will not."), *end("stop")]
+    assert converse("a", "b").texts("answer") == ["I will not."] * 2
+    here.plugin(HEAD + "middleware = [ModelRefusalMiddleware()]")
+    assert "I will not." in converse("a").texts("failure")[0]

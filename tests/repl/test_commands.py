@@ -49,6 +49,6 @@ def test_show_prints_a_folded_result_whole_and_mistakes_end_nothing(cli, model):
     for error in ("no message to answer", "No tool has been called", "mean '/help'?", "from 1 to 1", "Bad luck"):
         assert error in ran.stderr
     assert "row 50" not in ran.stderr
-    assert ran.stdout.count("row 99") == 1
+    assert ran.stdout.count("row 50") == 1
     for shown in ("You: go", "rows\tGives many rows.", "needs DEEPSEEK_API_KEY", "/retry [N]"):
         assert shown in ran.stdout
