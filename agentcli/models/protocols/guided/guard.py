@@ -15,7 +15,6 @@ from langchain_core.tools import BaseTool
 from agentcli.config import paths
 from agentcli.messages import calls_in, is_question, is_result, last_question, results_in, text_of
 from agentcli.models.channel import Channel
-from agentcli.models.parsing import new_call_id
 from agentcli.models.protocols.guided import server
 from agentcli.models.protocols.guided.prompt import Part, call_text
 from agentcli.saving import make_private
@@ -107,7 +106,7 @@ async def mark_unrequested(
             or await _mismatch(call, tool, messages, channel)
         )
         if reason:
-            call["id"] = call["id"] or new_call_id()
+            call["id"] = call["id"] or new_id()
             step.response_metadata.setdefault("unrequested", {})[call["id"]] = reason
 
 
