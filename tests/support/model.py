@@ -10,7 +10,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 DONE = "data: [DONE]\n\n"
 USAGE = {"choices": []}  # its token counts are filled in from the request
-_ROUTES = r"(/chat/completions|/completion|/responses|/v1/messages|:streamGenerateContent|/converse(-stream)?|/invoke[a-z-]*)(\?|$)"
+_ROUTES = (
+    r"(/(chat/completions|completion|responses|v1/messages|converse(-stream)?|invoke[a-z-]*)|:streamGenerateContent)"
+)
+_ROUTES += r"(\?|$)"
 
 
 @dataclass

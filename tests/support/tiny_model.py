@@ -19,7 +19,12 @@ def checkpoint(vocabulary=49152, window=2048):
     random = np.random.default_rng(1)
     tokens = ["<|im_start|>", "<|im_end|>", *map(chr, [*range(33, 127), *range(161, 173), *range(174, 324)]), "ab"]
     tokens += [f"t{n}" for n in range(vocabulary - len(tokens))]
-    config = {"model_type": "llama", "vocab_size": vocabulary, "num_hidden_layers": 1, "max_position_embeddings": window}
+    config = {
+        "model_type": "llama",
+        "vocab_size": vocabulary,
+        "num_hidden_layers": 1,
+        "max_position_embeddings": window,
+    }
     config |= {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 1, "num_key_value_heads": 1}
     config |= {"rms_norm_eps": 1e-5, "rope_theta": 10000, "bos_token_id": 0, "eos_token_id": 1}
     tokenizer = {"model": {"vocab": {token: n for n, token in enumerate(tokens)}, "merges": [["a", "b"]]}}

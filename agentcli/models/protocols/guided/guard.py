@@ -13,7 +13,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolCall
 from langchain_core.tools import BaseTool
 
 from agentcli.config import paths
-from agentcli.messages import calls_in, is_question, is_result, last_question, results_in, text_of
+from agentcli.messages import calls_in, is_question, is_result, last_question, new_id, results_in, text_of
 from agentcli.models.channel import Channel
 from agentcli.models.protocols.guided import server
 from agentcli.models.protocols.guided.prompt import Part, call_text
