@@ -1,7 +1,7 @@
 """Scores a real model's first calls on cases of the Berkeley Function Calling Leaderboard (Apache-2.0).
 
 Usage: python benchmarks/bfcl.py CASES.jsonl FIRST-LAST [OPTION...]      the options go to `agentcli ask`
-Example: python benchmarks/bfcl.py cases.jsonl 1-100 --model local:HuggingFaceTB/SmolLM2-1.7B-Instruct
+Example: python benchmarks/bfcl.py cases.jsonl 1-100 --model local:HuggingFaceTB/SmolLM3-3B
 
 Each line is a case from github.com/ShishirPatil/gorilla, with its `ground_truth` joined to it ([] if no tool fits).
 The matching is a simpler form of the leaderboard's, so scores are close to its own but not the same measure.

@@ -1,10 +1,10 @@
 """Scores a real model on GSM8K word problems, with the calculator and without.
 
 Usage: python benchmarks/gsm8k.py PROBLEMS.jsonl COUNT [OPTION...]      the options go to `agentcli ask`
-Example: python benchmarks/gsm8k.py test.jsonl 30 --model local:HuggingFaceTB/SmolLM2-1.7B-Instruct
+Example: python benchmarks/gsm8k.py test.jsonl 30 --model local:HuggingFaceTB/SmolLM3-3B
 
 The problems are those of github.com/openai/grade-school-math (MIT). An answer is right if its last number is the
-expected one, and a run that fails counts as wrong. On two cores, the embedded model takes about 20 minutes for 30.
+expected one, and a run that fails counts as wrong.
 """
 
 import json

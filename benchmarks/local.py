@@ -1,6 +1,6 @@
 """Times the embedded model, with all built-in tools on: seconds to its first word and to the end of each question.
 
-Usage: python benchmarks/local.py [MODEL]      the default is local:HuggingFaceTB/SmolLM2-1.7B-Instruct
+Usage: python benchmarks/local.py [MODEL]      the default is local:HuggingFaceTB/SmolLM3-3B
 
 The first question includes starting the server and, unless the model is on the disk, its download.
 """
@@ -15,7 +15,7 @@ import time
 QUESTIONS = ["What is (23 + 17) * 5?", "What is 144 / 12 + 7?", "Hello!"]
 
 
-def main(model="local:HuggingFaceTB/SmolLM2-1.7B-Instruct"):
+def main(model="local:HuggingFaceTB/SmolLM3-3B"):
     program = [sys.executable, "-m", "agentcli"]
     with tempfile.TemporaryDirectory() as home:
         options = {"env": os.environ | {"AGENTCLI_HOME": home, "XDG_RUNTIME_DIR": home}, "cwd": home}

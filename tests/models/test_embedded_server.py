@@ -154,6 +154,15 @@ def as_tokens(text):
     return b"".join((ord(each) - 31).to_bytes(4, "little") for each in text)
 
 
+def test_a_reply_that_never_ends_is_cut(here, tmp_path):
+    loaded = settings.load(flags={"model": f"local:{write_gguf(tmp_path, window=8192)}"})
+    try:
+        reply = chat_model(endpoint.resolve(loaded), loaded).invoke("hi", ignore_eos=True, grammar="root ::= [a-z]+")
+    finally:
+        embedded.stop_all()
+    assert reply.response_metadata["finish_reason"] == "length" and reply.usage_metadata["output_tokens"] == 2048
+
+
 def test_a_damaged_file_is_named(here, tiny):
     (here.folder / "cut.gguf").write_bytes(tiny.read_bytes()[:5000])
     with pytest.raises(AgentError, match=r"Cannot load .*cut\.gguf.*damaged"):

@@ -18,11 +18,14 @@ from agentcli.models.protocols.grammar import Grammar, literal
 from agentcli.models.protocols.guided.prompt import Part
 
 _NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}  # the Thought takes its place
+_LONGEST_REPLY = 2048  # tokens. A greedy model can repeat itself until the window is full, which takes a CPU very long.
 
 
 def fields(channel: Channel) -> Json:
     """Sampling makes a small model miscopy ids, so it is greedy unless the user sets a temperature."""
-    found = {"temperature": 0} if channel.settings["agentcli.temperature"] == "default" else {}
+    found: Json = {"temperature": 0} if channel.settings["agentcli.temperature"] == "default" else {}
+    if channel.embedded and not channel.settings["agentcli.max_output_tokens"]:
+        found["max_tokens"] = _LONGEST_REPLY
     return found | (_NO_THINKING if channel.facts.software in ("llamacpp", "vllm") else {})
 
 
