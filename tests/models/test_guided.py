@@ -134,9 +134,9 @@ def test_a_change_may_be_tried_again_with_an_id_that_another_tool_gave(llama, he
 
 def test_a_repeat_runs_only_after_a_change(llama):
     look = act('stock(code="P1")')
-    llama.steps += [look, look, act('order(code="P1", quantity=5)'), look, answer()]
+    llama.steps += [look, act('order(code="P1", quantity=5)'), look, look, answer()]
     assert [name for name, *_ in actions(converse("Order 5 of P1"))] == ["stock", "order", "stock"]
-    assert '"stock("' not in llama.asked[2]["grammar"] and "already" in llama.asked[2]["prompt"]
+    assert "Action" not in llama.asked[4]["grammar"] and "already" in llama.asked[4]["prompt"]
 
 
 def test_a_call_that_guesses_at_a_result_waits(llama):

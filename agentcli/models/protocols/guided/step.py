@@ -55,8 +55,8 @@ async def reply(
             only_named.remove(name)
             objection = f"Not run yet. Read this, and then call it or another tool: {signature(by_name[name])}"
         else:
-            offered.pop(name, None)
-            objection = "You have made this call already. Use its result above."
+            offered = {}  # given the other tools, it would try them at random
+            objection = "You have made this call already. Answer from the results above."
         parts += [part_of(step), Part("tool", f"Observation: {objection}")]
     await guard.mark_unrequested(step, rest, by_name, channel)
     return step
@@ -145,18 +145,19 @@ def _grammar(tools: dict[str, BaseTool], schema: Json | None, parts: list[Part])
     grammar = Grammar()
     answer = grammar.value(schema) if schema else r"[^\x00]+"
     question = next((part.text for part in reversed(parts) if part.role == "user"), "")
-    verdict = ""
+    # The first Thought is one sentence and then a plan. Without one, the model goes astray far more often.
+    start = r'" " ([^\n.] | "." [^ \n]){1,250} [."。] " Plan:"' if parts[-1].role == "user" else ""
     if parts[-1].role == "tool":
         # Left alone, a small model gives up at the first lookup that fails. It is made to try one other way.
         has_tried = _OTHER_WAY in next((part.text for part in reversed(parts) if part.role == "assistant"), "")
-        verdict = f'(" OK." | " Refused." | " Not found.{" I say so." if has_tried else _OTHER_WAY}")'
+        start = f'(" OK." | " Refused." | " Not found.{" I say so." if has_tried else _OTHER_WAY}")'
     initial = "[A-Z]" if _is_latin(question) else "[A-DF-Z]"  # any language but English
     endings = [rf'"\nAnswer in " {initial} [a-z]{{2,12}} ": " {answer}']
     if tools:
         calls = [f'{literal(f"{name}(")} {grammar.arguments(parameters_of(tool))} ")"' for name, tool in tools.items()]
         # Without the last word, which is what a model expects next, it would be forced into more calls.
         endings.append(rf'("\nAction: " {grammar.rule(" | ".join(calls))}){{1,{_MOST_CALLS}}} "\nObservation"?')
-    return grammar.text(rf'{verdict} (" " [^\n]{{1,{_LONGEST_THOUGHT}}})? ({" | ".join(endings)})')
+    return grammar.text(rf'{start} (" " [^\n]{{1,{_LONGEST_THOUGHT}}})? ({" | ".join(endings)})')
 
 
 def _is_latin(text: str) -> bool:
