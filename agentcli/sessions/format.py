@@ -1,4 +1,4 @@
-"""The stored format, which docs/sessions.md describes. What one release has stored, every later one must read.
+"""The stored format, which docs/chat.md describes. What one release has stored, every later one must read.
 
 Entries form a tree. A session's history is the chain of parents from its newest entry, so a rewind or a fork is one
 more entry, with no role, that points at the last entry kept. Empty fields of a message are left out, and those that a
