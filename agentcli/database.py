@@ -1,6 +1,7 @@
 """The SQLite files that agentcli keeps: owner-only, in WAL mode, marked with a format, and shared between processes."""
 
 import os
+import re
 import sqlite3
 import threading
 import time
@@ -103,6 +104,7 @@ class Database:
         if self.path:
             create_private(self.path)  # SQLite gives the side files the same mode
         address = f"{self.path.absolute().as_uri()}?{options}" if self.path else ":memory:"
+        address = re.sub("^file://(?!/)", "file:////", address)  # how SQLite takes a Windows share
         connection = sqlite3.connect(
             address, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
         )

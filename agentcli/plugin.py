@@ -255,10 +255,14 @@ def resolve_path(folder: Path, name: str) -> Path:
     if os.name == "nt":
         # One spelling for each file, so that no rule misses \\?\C:\notes.
         path = re.sub(r"^\\\\[?.]\\(?=\w:)", "", os.path.abspath(path))
-        drive = os.path.splitdrive(path)[0].lower()
-        if drive.startswith("\\\\") and drive != folder.drive.lower():
-            return Path(path)  # to follow its links, Windows would sign in to that machine before anyone was asked
+        if is_remote(Path(path), folder):
+            return Path(path)
     return Path(os.path.realpath(path))
+
+
+def is_remote(path: Path, folder: Path) -> bool:
+    """Whether it is on a Windows share other than the folder's. A mere look would sign the user in to that machine."""
+    return path.drive.startswith("\\\\") and path.drive.lower() != folder.drive.lower()
 
 
 def decode(data: bytes, warn: Callable[[str], object] | None = None) -> str:

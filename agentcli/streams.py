@@ -4,6 +4,7 @@ Also the reading of other programs' output.
 """
 
 import functools
+import io
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -29,6 +30,19 @@ def claim() -> Streams:
     out, err = (open(os.dup(fd), "w", encoding=encoding_of(fd), errors="replace") for fd in (1, 2))  # noqa: SIM115
     os.dup2(2, 1)
     return Streams(out, err)
+
+
+def prepare_windows() -> None:
+    """Makes stderr UTF-8 like stdout, and has the older console obey escape codes, as Windows Terminal does."""
+    if sys.platform == "win32":
+        import ctypes
+
+        if isinstance(sys.stderr, io.TextIOWrapper):
+            sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")
+        kernel, mode = ctypes.WinDLL("kernel32"), ctypes.c_ulong()
+        for handle in (ctypes.c_void_p(kernel.GetStdHandle(number)) for number in (-11, -12)):  # stdout and stderr
+            if kernel.GetConsoleMode(handle, ctypes.byref(mode)):
+                kernel.SetConsoleMode(handle, mode.value | 4)  # ENABLE_VIRTUAL_TERMINAL_PROCESSING
 
 
 def encoding_of(fd: int) -> str:

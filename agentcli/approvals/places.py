@@ -18,7 +18,7 @@ from agentcli.approvals.secrets import is_secret
 from agentcli.config import paths, trust
 from agentcli.config.root import INSTRUCTION_NAMES, is_repository
 from agentcli.config.settings import Layer, Settings
-from agentcli.plugin import resolve_path
+from agentcli.plugin import is_remote, resolve_path
 
 Parts = tuple[str, ...]
 
@@ -92,7 +92,9 @@ class Places:
                 return place
             for path in set(place):
                 parts = folded(path)
-                if _OBEYED_NAMES & {*parts} or any(is_under(parts, root) for root in roots) or _is_obeyed(path):
+                if _OBEYED_NAMES & {*parts} or any(is_under(parts, root) for root in roots):
+                    return place
+                if not is_remote(path, self.folder) and _is_obeyed(path):
                     return place
         return None
 

@@ -34,7 +34,7 @@ class WindowsReach(Reach):
         # Each shell splits, quotes and escapes in its own way, so the words of every such reading count.
         bare = re.sub("[\"'`^]", "", text)
         names = [quoted[1:-1] for quoted in _QUOTED.findall(text)]
-        for reading in (bare, bare.replace("\\", ""), bare.replace("/", " /")):
+        for reading in (bare, bare.replace("\\", "")):
             names += re.split(r"[\s;&|<>(){}]+", reading) + re.split(r"[\s;&|<>(){},=]+", reading)
         names += [name.partition(":")[2] for name in names if name.startswith(("-", "/"))]  # as in -Path:C:\notes
         names += [re.sub(r"^/(\w)/", r"\1:/", name) for name in names]  # a drive, to Git's bash
@@ -49,13 +49,15 @@ class WindowsReach(Reach):
             return True
         wanted = [word.strip("'\"").replace("\\", "/").casefold() for word in pattern.split() if word != "*"]
         found = {word.text.casefold() for word in self.words}
+        found |= {piece for word in found for piece in re.split("(?=/)", word)}  # to cmd, del/s is two words
         has_program = all(any(matches(_program(each), _program(word)) for word in found) for each in wanted[:1])
         return has_program and all(any(matches(each, word) for word in found) for each in wanted[1:])
 
     def places(self, folder: Path) -> list[Place]:
         """Each word taken as a path, also from each folder that is named, since the line may change to it."""
-        # A look at another machine's files would send it the user's name, before anyone was asked.
+        # A look at another machine's files would send it the user's sign-in, before anyone was asked.
         words = [Word(word.text) if word.text.startswith("//") else word for word in self.words]
+        words = [word for word in words if not re.match("https?://", word.text)]
         local = [word for word in words if not word.text.startswith("//")]
         folders = [folder]
         for name in (name for word in local for name in expand(word, folder) or []):

@@ -57,8 +57,7 @@ def run() -> int:
     code = 0
     if isinstance(sys.stdout, io.TextIOWrapper):  # as streams.claim() has it, for the commands that just print
         sys.stdout.reconfigure(encoding=streams.encoding_of(1), errors="replace")
-    if sys.platform == "win32" and isinstance(sys.stderr, io.TextIOWrapper):  # or a log would mix two encodings
-        sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")
+    streams.prepare_windows()
     try:
         first = sys.argv[1] if len(sys.argv) > 1 else ""
         build_app([first] if first in COMMANDS else list(COMMANDS))(prog_name="agentcli")

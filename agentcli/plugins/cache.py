@@ -92,7 +92,8 @@ def _own_code() -> str:
     package = os.path.dirname(os.path.dirname(__file__))
     patterns = ("plugin.py", "schemas.py", "plugins/*.py", "plugins/worker/*.py")
     files = sorted(file for pattern in patterns for file in glob.glob(pattern, root_dir=package))
-    return digest(sys.version, [os.stat(os.path.join(package, file)).st_ctime_ns for file in files])
+    stats = (os.stat(os.path.join(package, file)) for file in files)  # on Windows, ctime is when a file was made
+    return digest(sys.version, [max(each.st_ctime_ns, each.st_mtime_ns) for each in stats])
 
 
 class Cache:

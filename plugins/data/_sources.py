@@ -43,7 +43,8 @@ def _sqlite_rows(path: Path, sql: str) -> Iterator[list[Any]]:
     import sqlite3
 
     try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
+        address = re.sub("^file://(?!/)", "file:////", path.as_uri())  # how SQLite takes a Windows share
+        with closing(sqlite3.connect(f"{address}?mode=ro", uri=True)) as database:
             cursor = database.execute(sql)
             yield [column[0] for column in cursor.description]
             yield from map(list, cursor)

@@ -2,7 +2,10 @@
 
 import codecs
 import json
+import os
 import sys
+import tempfile
+from pathlib import Path
 
 import psutil
 
@@ -65,8 +68,9 @@ def test_ask_and_chat_with_plugins_mcp_and_a_session(cli, model):
 def test_batch(cli, model):
     cli.write("in/评论.csv", "").write_bytes("编号,内容\r\n1,这个产品非常好用\r\n2,送货的速度太慢了\r\n".encode("gbk"))
     model.respond = echo
-    cli("batch", r"in\评论.csv", "--prompt", "{{内容}}", "--jobs", "2", "-o", r"in\out.csv", timeout=300)
-    written = (cli.folder / "in" / "out.csv").read_bytes()
+    out = Path(tempfile.mkdtemp(dir=os.environ.get("AGENTCLI_TEST_SHARE", cli.folder)), "out.csv")
+    cli("batch", r"in\评论.csv", "--prompt", "{{内容}}", "--jobs", "2", "-o", out, timeout=300)
+    written = out.read_bytes()
     assert written.startswith(codecs.BOM_UTF8) and b"\r\r" not in written
     assert written.decode().count("送货的速度太慢了") == 2
 

@@ -108,8 +108,12 @@ def test_each_spelling_of_a_path_is_judged(here, monkeypatch):
     assert not other_than("runs", "write_file", [r"src\a.py", "src/b/c.py"])
     assert not other_than("asks", "write_file", [r"src\..\a.py", r"Plugins\a.py", r"src\.GIT\config"])
 
+    set_rules(here, allow=["shell(pytest *)"])  # C:\windows is there, but is not named
+    assert not other_than("runs", "shell", ["pytest tests/windows /q --url http://localhost/a"])
+    assert not other_than("asks", "shell", [r"pytest C:\windows", r"pytest --rootdir=C:\windows", "pytest /windows"])
+
     looked = []
     monkeypatch.setattr(os.path, "realpath", lambda path, **_: looked.append(str(path)) or os.path.abspath(path))
     assert not other_than("asks", "read_file", [r"\\localhost\share\a.txt"])
-    assert not other_than("asks", "shell", [r"type \\localhost\share\a.txt"])
+    assert not other_than("asks", "shell", [r"type \\localhost\share\plugins\a.py", "curl http://localhost/a/b"])
     assert looked and not [path for path in looked if path.startswith("\\\\")]
