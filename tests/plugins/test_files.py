@@ -33,13 +33,13 @@ def test_following_the_pages_gives_the_whole_file(here, tools):
 
 
 def test_what_cannot_be_read_says_why(here, tools):
-    (here.folder / "picture.png").write_bytes(
-        b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x10\0\0\0\x10\x08\x06\0\0\0\x1f\xf3"
+    (here.folder / "program.bin").write_bytes(
+        b"\x7fELF\x02\x01\x01\0\0\0\0\r\0\0\0\x10\0\0\0\x10\x08\x06\0\0\0\x1f\xf3"
     )
     (here.folder / "big").write_bytes(b"a" * 1_000_001)
     (here.folder / "loop").symlink_to("loop")
     os.mkfifo(here.folder / "pipe")
-    causes = {"picture.png": "binary", "big": "over 1 MB", "pipe": "pipe", ".": "folder", "none": "No such file"}
+    causes = {"program.bin": "binary", "big": "over 1 MB", "pipe": "pipe", ".": "folder", "none": "No such file"}
     for path, cause in (causes | {"a\0": "null", "loop": "links", "n" * 300: "too long"}).items():
         result = tools("read_file", path=path)
         assert not result.ok and cause in result.text and not result.location, path
