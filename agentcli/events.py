@@ -188,7 +188,7 @@ class Answer(Event):
 
 @dataclass(frozen=True)
 class Retry(Event):
-    """The reply so far is void. The next try starts after `seconds`."""
+    """The reply so far is invalid. The next try starts after `seconds`."""
 
     text: str
     seconds: float = 0.0

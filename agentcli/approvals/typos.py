@@ -1,4 +1,4 @@
-"""Finds ask and deny rules that a slip of the pen would leave matching nothing."""
+"""Finds ask and deny rules that match nothing because of a typo."""
 
 from collections.abc import Collection, Iterator, Mapping
 

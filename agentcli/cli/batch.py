@@ -25,12 +25,12 @@ def batch(
     max_cost: Annotated[float | None, Option(min=0, metavar="USD", help="Stop once the batch has cost this.")] = None,
     restart: Annotated[bool, Option("--restart", help="Forget earlier runs, and ask every row again.")] = False,
     repeat_interrupted: Annotated[
-        bool, Option("--repeat-interrupted", help="Run calls again that were cut short, and may have taken effect.")
+        bool, Option("--repeat-interrupted", help="Run calls again that were interrupted, and may have had an effect.")
     ] = False,
     show: Annotated[int | None, Option(min=1, metavar="ROW", help="Only show the steps of this row.")] = None,
     quiet: Annotated[bool, Option("--quiet", "-q", help="Print only errors.")] = False,
 ) -> None:
-    """Ask one prompt of each row of a table. The same command goes on after a stop.
+    """Run one prompt for each row of a table. After a stop, the same command continues.
 
     Example: agentcli batch reviews.csv --prompt "Is this positive? {{text}}" -o labels.csv
     """

@@ -60,7 +60,7 @@ def trust(
     folder: Annotated[
         Path | None, typer.Argument(exists=True, file_okay=False, help="By default, the project that you are in.")
     ] = None,
-    remove: Annotated[bool, typer.Option("--remove", help="Take the trust back, with the saved approvals.")] = False,
+    remove: Annotated[bool, typer.Option("--remove", help="Remove the trust and the saved approvals.")] = False,
 ) -> None:
     """Let a folder's own plugins and settings apply.
 

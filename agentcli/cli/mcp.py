@@ -69,7 +69,7 @@ def remove(name: Annotated[str, Argument(help="The server's name.")], project: P
 def login(
     flags: Flags,
     name: Annotated[str, Argument(help="The server's name.")],
-    scope: Annotated[list[str] | None, Option(metavar="NAME", help="One more right to ask for. May repeat.")] = None,
+    scope: Annotated[list[str] | None, Option(metavar="NAME", help="One more scope to ask for. May repeat.")] = None,
 ) -> None:
     """Sign in to a server, in your browser.
 

@@ -43,8 +43,8 @@ class Flags(NamedTuple):
         list[str] | None, Option(metavar="KEY=VALUE", help="A value of the plugins' context_schema. May repeat.")
     ] = None
     no_save: Annotated[bool, Option("--no-save", help="Store nothing.")] = False
-    yes: Annotated[bool, Option("--yes", "-y", help="Approve whatever would be asked. Deny rules still hold.")] = False
-    sandbox: Annotated[bool, Option("--sandbox", help="Run commands and code under bubblewrap.")] = False
+    yes: Annotated[bool, Option("--yes", "-y", help="Approve whatever would be asked. Deny rules still apply.")] = False
+    sandbox: Annotated[bool, Option("--sandbox", help="Run commands and code in a bubblewrap sandbox.")] = False
     pdb: Annotated[bool, Option("--pdb", help="Open the debugger where a tool raises.")] = False
     debug: Annotated[bool, Option("--debug", help="Show each request and reply, with keys masked.")] = False
 

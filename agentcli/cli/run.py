@@ -31,7 +31,7 @@ def run(
     name: Annotated[str | None, typer.Argument(metavar="WORKFLOW", help="With none, they are listed.")] = None,
     inputs: Annotated[list[str] | None, typer.Argument(metavar="NAME=VALUE", help="Its inputs.")] = None,
     resume: Annotated[
-        bool, typer.Option("--resume", help="Go on with the unfinished run with these inputs, or with the last one.")
+        bool, typer.Option("--resume", help="Continue the unfinished run with these inputs, or with the last one.")
     ] = False,
     restart: Annotated[bool, typer.Option("--restart", help="Forget that run, and do every step again.")] = False,
     json: Annotated[bool, typer.Option("--json", help="Print events, one JSON object a line.")] = False,

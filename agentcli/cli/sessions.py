@@ -43,7 +43,7 @@ def search(words: list[str], limit: Limit = 50, as_json: AsJson = False) -> None
 @app.command()
 def show(
     name: Name = None,
-    full: Annotated[bool, typer.Option("--full", help="Fold no results.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Show every result in full.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Draw a session's panels again.
@@ -97,7 +97,7 @@ def export(
 
 @app.command()
 def delete(names: Annotated[list[str], typer.Argument(metavar="NAME...")]) -> None:
-    """Delete sessions for good. Their forks stay whole.
+    """Delete sessions permanently. Their forks stay complete.
 
     Example: agentcli sessions delete trip
     """

@@ -29,7 +29,7 @@ _WITHHELD = "[This was left out, because the provider refused a request that hel
 
 class Refusals(Middleware):
     def __init__(self) -> None:
-        self._refused: dict[tuple[str, str], Json] = {}  # by model and tool, the schema, since a plugin may mend it
+        self._refused: dict[tuple[str, str], Json] = {}  # by model and tool, the schema, since a plugin may fix it
 
     async def awrap_model_call(self, request: ModelRequest[Any], handler: ModelHandler) -> Any:
         if not all(issubclass(kind, BaseMessage) for kind in set(map(type, request.messages))):  # a hook gave dicts

@@ -60,7 +60,7 @@ def head(text: str, lines: int, width: int) -> tuple[str, str]:
 
 
 def fold(text: str, lines: int, width: int) -> tuple[str, str, str]:
-    """The start, a phrase for the middle, and the end, which gets more room: a command's verdict is there."""
+    """The start, a phrase for the middle, and the end, which gets more room: a command's outcome is there."""
     start, rest = head(text, lines and max(lines * 3 // 8, 1), width)
     last = max(lines - lines * 3 // 8, 1)
     end = "\n".join(rest[-last * width :].split("\n")[-last:])

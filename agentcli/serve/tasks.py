@@ -13,7 +13,7 @@ from agentcli.database import Database, Format
 
 _MOST_TASKS = 1000  # that can still be fetched
 _SCHEMA = "CREATE TABLE tasks (owner TEXT NOT NULL, id TEXT NOT NULL, task BLOB NOT NULL, PRIMARY KEY (owner, id));"
-_FORMAT = Format(int.from_bytes(b"agct"), 1, _SCHEMA, "Move it aside to start afresh.")
+_FORMAT = Format(int.from_bytes(b"agct"), 1, _SCHEMA, "Move or rename it to start over.")
 _UNDER_WAY = (types.TaskState.TASK_STATE_SUBMITTED, types.TaskState.TASK_STATE_WORKING)
 _CUT_SHORT = "The server stopped during this task. Its calls may or may not have taken effect."
 

@@ -39,7 +39,7 @@ CREATE TABLE files (
 CREATE INDEX files_by_question ON files (question);
 """
 FORMAT = Format(
-    int.from_bytes(b"agcs"), 2, _SCHEMA, "Move it aside to start afresh; `sqlite3 FILE .recover` may rescue its text."
+    int.from_bytes(b"agcs"), 2, _SCHEMA, "Move or rename it to start over; `sqlite3 FILE .recover` may rescue its text."
 )
 
 # The newest entry of the session `sessions.id`.

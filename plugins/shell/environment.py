@@ -40,7 +40,7 @@ def withheld_note(ctx: Context, command: str, output: str, failed: bool) -> str:
     if not names:
         return ""
     return (
-        f"\n[Withheld from commands, as keys or as set by .env: {', '.join(sorted(names))}. "
+        f"\n[Withheld from commands, because they are keys or come from .env: {', '.join(sorted(names))}. "
         "If one is needed, the user can add it to pass_variables under [tools.shell] in config.toml.]"
     )
 

@@ -179,7 +179,7 @@ def test_a_damaged_file_is_refused_and_unchanged(store, path, harm):
         with closing(sqlite3.connect(path)) as connection:
             connection.executescript("PRAGMA application_id = 0" if harm == "foreign" else harm)
     before = path.read_bytes()
-    with pytest.raises(AgentError, match=r"sessions.db is damaged.*Move it aside"):
+    with pytest.raises(AgentError, match=r"sessions.db is damaged.*Move or rename it"):
         talk(store, "a", "more")
     assert path.read_bytes() == before
 
