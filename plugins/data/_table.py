@@ -376,6 +376,9 @@ class Table:
             return False
         if not outer or any(not row[at] for row in sample for at in limits):
             checks.append(f"c{key} <> '' AND c{key} <> {literal(body.header[key])}")
+        # A subtotal is often blank where the other rows have a label, so that also starts the full reading.
+        labelled = (at for at in self._names if at not in body.measures)
+        checks += [f"c{at} <> ''" for at in labelled if all(row[at] for row in sample)]
         checks += [f"c{len(last)} IS NULL AND c{len(last) - 1} IS NOT NULL"] * is_open
         options = f"skip = {self._start}, null_padding = {is_open}"
         reader = _read_csv(path, len(last) + is_open, separator, options, doubles)

@@ -76,6 +76,15 @@ def test_subtotals_are_found_in_groups_of_any_size(tmp_path, size):
     assert f"{len(groups)} row(s) of totals" in table.caption and "Source: the shop" in table.caption
 
 
+@pytest.mark.parametrize("rest", ["", "GROUP BY city"])
+def test_a_late_small_subtotal_is_found_by_its_blank_cell(tmp_path, rest):
+    values, group = [at * 37 % 900 + 100 for at in range(COUNT)], [317, 842, 159, 604, 273, 931]
+    half = "".join(f"{'x' * 200}{at},Wuhan,{value}\n" for at, value in enumerate(values))
+    middle = "".join(f"y{value},Wuhan,{value}\n" for value in group) + f"together,,{sum(group)}\n"
+    path = saved(tmp_path, f"k,city,v\n{half}{middle}{half}")
+    assert query(path, f"{SUM} {rest}").rows == [[2 * COUNT + len(group), 2 * sum(values) + sum(group)]]
+
+
 def test_a_clean_file_is_never_loaded(tmp_path, monkeypatch):
     monkeypatch.delattr(tools._table.Table, "_load_large")
     assert query(large(tmp_path, "", top="Sales\n\nk,d,v,pad\n"), SUM).rows == [[COUNT, 2 * COUNT]]
