@@ -40,12 +40,10 @@ class Usage(Callback):
 
 def count(turn: Turn, reply: AIMessage) -> None:
     turn.tally.add(reply)
-    if (
-        reply.response_metadata.get("cost") is None
-        and turn.settings["agentcli.max_turn_cost"]
-        and turn.tally.steps == 1
-    ):
-        model = reply.response_metadata.get("model_name") or reply.response_metadata.get("provider") or "the model"
+    about = reply.response_metadata
+    model = about.get("model_name") or about.get("provider") or "the model"
+    if about.get("cost") is None and turn.settings["agentcli.max_turn_cost"] and model not in turn.tally.unpriced:
+        turn.tally.unpriced.add(model)
         turn.emit(Notice(f"The price of {model} is unknown, so the cost cap cannot apply.", warning=True))
 
 

@@ -33,6 +33,7 @@ class Tally:
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None
+    unpriced: set[str] = field(default_factory=set)  # the models that the user was warned about
     hit_step_limit: bool = False
     call_ids: set[str] = field(default_factory=set)
     exchanges: list[Exchange] = field(default_factory=list)  # of the latest step

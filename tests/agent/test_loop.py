@@ -92,6 +92,15 @@ def test_limits_end_the_turn_and_say_which(cli, model):
     assert "repeated the same failing call to fail" in cli("ask", "q", code=1).stderr
 
 
+def test_a_cost_cap_warns_once_of_a_later_model_with_no_price(cli, model):
+    cli.config(
+        f"[agentcli]\nmax_turn_cost = 9.0\nagents = ['helper']\n[agents.helper]\nmodel = 'free:other'\ntools = ['*']\n"
+        f"[presets.paid]\nbase_url = '{model.url}'\ninput_price = 1.0\n[presets.free]\nbase_url = '{model.url}'"
+    )
+    model.script(call("helper", task="add"), call("calculator", expression="1+1"), echo, echo)
+    assert cli("ask", "--model", "paid:main", "q").stderr.count("the cost cap cannot apply") == 1
+
+
 def test_a_huge_result_is_cut_for_the_model_which_can_page_through_it(cli, model):
     cli.plugin('def big() -> str:\n    """Long."""\n    return "".join(f"{n:07}|" for n in range(5000))')
     model.script(call("big"), call("read_result", id="call_0", offset=39_992), echo)
