@@ -40,7 +40,10 @@ def read_bytes(data: bytes) -> Decoded | None:
     # The library looks at the start only, which could miss the one Chinese line of a long file.
     telling = data if is_wide else b"\n".join(line for line in data.split(b"\n") if not line.isascii())
     encodings = _WIDE_ENCODINGS if is_wide else _ENCODINGS
-    guesses = chardet.detect_all(telling, ignore_threshold=True, include_encodings=encodings, compat_names=False)
+    fallback = None if is_wide else "cp1252"  # the library warns of one that is not among the encodings
+    guesses = chardet.detect_all(
+        telling, ignore_threshold=True, include_encodings=encodings, no_match_encoding=fallback, compat_names=False
+    )
     scores = {name: each["confidence"] for each in guesses if (name := each["encoding"]) and _fits(data, name)}
     if guesses[0]["encoding"] not in scores:  # text with invalid bytes, which a worse guess would only hide
         return None

@@ -55,3 +55,9 @@ def test_a_guess_is_named_and_never_written_on():
     assert encode_like(text.replace("old", "new"), data) == data.replace(b"old", b"new")
     with pytest.raises(ToolError, match="Convert it to UTF-8"):
         encode_like(text + "机", data)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("text", ["hello world\n", "é"])
+def test_a_stray_nul_gives_no_warning_of_the_library(text):
+    assert read_bytes(text.encode() * 200 + b"\0") is None
