@@ -57,18 +57,18 @@ class Gate:
         return call.args
 
     async def approve(
-        self, name: str, args: Json, reason: str, preview: Display | None, pattern: str, emit: Emit
+        self, name: str, traits: Traits, args: Json, reason: str, preview: Display | None, pattern: str, emit: Emit
     ) -> None:
         """A question that a running tool raises itself."""
         rules = (self._policy.deny, self._policy.ask)
         denying, asking = ([r for r in kind if pattern and _names(r, name, pattern.casefold())] for kind in rules)
         if denying:
             raise Refused(f"The user's rule denies this call: {denying[0]}.")
-        if self._yes or (not asking and self._is_granted(name, pattern)):
+        if self._yes or (not asking and self._is_granted(name, traits, pattern)):
             return
         self._need_terminal(name, reason, emit)
         async with self._one_question.held():
-            if not asking and self._is_granted(name, pattern):
+            if not asking and self._is_granted(name, traits, pattern):
                 return
             always = (Rule(self._root, literally(name), pattern=literally(pattern)),) if pattern else ()
             verdict = Verdict(reason, () if asking else always)
@@ -188,8 +188,10 @@ class Gate:
         if place := places.first_protected(written) or next((p for p in written if not places.is_inside(p)), None):
             raise Refused(f"{places.shown(place)} is read-only under --sandbox --yes. Nothing was written.")
 
-    def _is_granted(self, name: str, pattern: str) -> bool:
-        allowed = any(matches(r.tool, name) and (not r.pattern or _permits(r, pattern)) for r in self._policy.allow)
+    def _is_granted(self, name: str, traits: Traits, pattern: str) -> bool:
+        """If the tool also asks before it runs, a wide rule was written for that question, and not for this one."""
+        rules = (rule for rule in self._policy.allow if rule.is_exact or not (traits.approval and pattern))
+        allowed = any(matches(r.tool, name) and (not r.pattern or _permits(r, pattern)) for r in rules)
         return allowed or (name, pattern) in self._granted
 
     def _need_terminal(self, name: str, reason: str, emit: Emit) -> None:

@@ -53,9 +53,9 @@ class CallHost:
                 self._on_loop(self._send_output)
 
     def approve(self, reason: str, preview: Display | None, pattern: str) -> None:
-        self.wait(
-            self.turn.gate.approve(self.call["name"], self.call["args"], reason, preview, pattern, self.turn.emit)
-        )
+        name, args = self.call["name"], self.call["args"]
+        traits = traits_of(tool) if (tool := self.turn.tools.get(name)) else Traits()
+        self.wait(self.turn.gate.approve(name, traits, args, reason, preview, pattern, self.turn.emit))
 
     def wait(self, asking: Coroutine[Any, Any, Any]) -> Any:
         """Blocks until a question to the user is settled."""
