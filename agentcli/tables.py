@@ -212,7 +212,7 @@ class Delimited:
                         if not closed.fullmatch(text):
                             raise csv.Error("it is not closed")
                     is_hint = self._declared and reader.line_num == 1
-                    if is_hint or (len(row) == 1 and row[0].startswith(("\x1a", "```"))):  # DOS's end mark, a fence
+                    if is_hint or (len(row) == 1 and text.startswith(("\x1a", "```"))):  # DOS's end mark, a fence
                         row = []
                     yield [guarded.sub(r"\1", cell) for cell in row] if '="' in text or "'" in text else row
                     taken.clear()

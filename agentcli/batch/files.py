@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from itertools import chain, islice, zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from agentcli.errors import UsageError, suggestion
 from agentcli.events import Json
 from agentcli.saving import save
 from agentcli.sessions.format import dump
-from agentcli.tables import cell_text, column_letters, read_sheets, write_table
+from agentcli.tables import Delimited, Sheet, cell_text, column_letters, read_sheets, write_table
 from agentcli.text import lines_of
 
 OUTPUTS = (".jsonl", ".csv", ".xlsx")
@@ -34,10 +34,10 @@ def read_rows(path: Path, sheet: str | None, named: Collection[str], warn: Calla
     found = sheets[sheet or next(iter(sheets))]()
     if isinstance(grid := found.rows, list):
         for (top, left), (bottom, right) in found.merges:  # a merged cell belongs to each row that it spans
-            for row in grid[top + 1 : bottom + 1]:
+            for row in grid[top : bottom + 1]:
                 row += [None] * (right + 1 - len(row))
                 row[left] = grid[top][left]
-    return _records((row for row in found.rows if any(cell_text(cell).strip() for cell in row)), named)
+    return _records(found, named)
 
 
 def write_results(path: Path, rows: Iterable[Row], columns: Sequence[str], fields: Sequence[str] | None) -> None:
@@ -89,18 +89,33 @@ def _json_lines(path: Path) -> Iterator[Json]:
             yield record
 
 
-def _records(rows: Iterator[list[Any]], named: Collection[str]) -> Iterator[Json]:
-    first = list(islice(rows, _TITLE_ROWS))
-    texts = [[" ".join(cell_text(cell).split()) for cell in row] for row in first]
-    at = next((n for n, row in enumerate(texts) if set(named) <= set(row)), 0)
+def _records(sheet: Sheet, named: Collection[str]) -> Iterator[Json]:
+    def filled() -> Iterator[list[Any]]:
+        return (row for row in sheet.rows if any(cell_text(cell).strip() for cell in row))
+
+    if not (texts := [[" ".join(cell_text(cell).split()) for cell in row] for row in islice(filled(), _TITLE_ROWS)]):
+        return
+    at = next((n for n, row in enumerate(texts) if set(named) <= set(row)), None)
+    if at is None:  # the prompt is wrong, so give the likeliest names to correct it with
+        yield dict.fromkeys(next((row for row in texts if sum(map(bool, row)) > 1), texts[0]))
+        return
+    if isinstance(sheet.rows, Delimited) and len(texts[at]) == 1:
+        sheet.rows.separator = "\x1f"  # with one column, commas and the like are part of the text
+    formulas = set(sheet.formulas.values())
     header: list[str] = []
-    for row in chain(first[at + 1 :], rows):
+    for number, row in enumerate(islice(filled(), at + 1, None), 1):
+        if isinstance(sheet.rows, Delimited) and "".join(row[len(texts[at]) :]).strip():
+            remedy = f"Put quotes around text that holds {sheet.rows.separator!r}, or name every column."
+            raise UsageError(f"Row {number:,} has more cells than the header. {remedy}")
         for place in range(len(header), max(len(row), len(texts[at]))):
             name = "".join(texts[at][place : place + 1]) or column_letters(place)
             if name in header and name in named:
                 raise UsageError(f"Two columns are named '{name}', which the prompt uses. Rename one.")
             header.append(f"{name}_{column_letters(place)}" if name in header else name)
-        yield dict(zip_longest(header, map(_plain, row)))
+        record = dict(zip_longest(header, map(_plain, row)))
+        if formulas and any(record[name] in formulas for name in named):
+            raise UsageError(f"Row {number:,} has a formula with no saved value. Open the file in Excel, and save it.")
+        yield record
 
 
 def _plain(cell: Any) -> Any:

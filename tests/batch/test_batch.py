@@ -182,3 +182,30 @@ def test_all_jobs_hold_back_when_one_is_throttled(cli, model):
 
     model.respond = respond
     assert len(batch(cli, "--jobs", 2).rows) == 8 and sum(early) <= 2  # the other job's first, and at most one more
+
+
+@pytest.mark.parametrize(
+    ("text", "cells"),
+    [
+        ("word\nfine; a bit slow\nok", ["fine; a bit slow", "ok"]),
+        ('word\n"```py\nx = 1\n```"\nGood, but slow', ["```py\nx = 1\n```", "Good, but slow"]),
+        ("word\n很好，但是慢\n不错，还会买", ["很好，但是慢", "不错，还会买"]),
+    ],
+)
+def test_a_file_of_one_column_keeps_each_whole_text(cli, model, text, cells):
+    cli.write("rows.csv", text)
+    model.respond = lambda request: say(word_of(request))
+    assert batch(cli).rows == [{"word": cell, "answer": cell} for cell in cells]
+
+
+def test_cells_that_are_not_what_the_user_sees_are_refused_before_any_request(cli, model):
+    cli.write("rows.csv", "Reviews\nid,word\n1,fine,\n2,Good, but slow\n")
+    assert "Row 2 has more cells" in batch(cli, code=2).stderr
+    assert "Did you mean 'word'" in cli("batch", "rows.csv", "--prompt", "{{wrod}}", "-o", "a.csv", code=2).stderr
+    book = openpyxl.Workbook()
+    for row in (["word"], ["a"], ["=UPPER(A2)"]):
+        book.active.append(row)
+    book.active.merge_cells("D1:D2")  # beyond the last value
+    book.save(cli.folder / "rows.xlsx")
+    assert "no saved value" in cli("batch", "rows.xlsx", *PROMPT, "-o", "a.csv", code=2).stderr
+    assert not model.requests
