@@ -96,7 +96,9 @@ class Job:
                 "Add --restart to ask every row again, or name another output."
             )
         columns: dict[str, None] = {}
-        if gone := ledger.load(self._checked(columns), self.restart or bool(changed), recipe):
+        if gone := ledger.load(
+            self._checked(columns), run.columns_in(self.prompt), self.restart or bool(changed), recipe
+        ):
             self._say(f"{gone:,} rows that had answers have changed or are gone. Changed rows are asked again.")
         fields = None if schema is None else list(schema.json.get("properties", {}))
         for name in columns:
@@ -114,7 +116,7 @@ class Job:
         run.check_prompt(self.prompt, list(columns))
 
     def _write(self, ledger: Ledger, columns: list[str], fields: list[str] | None) -> None:
-        ended = (row for row in ledger.rows(last=self.limit) if row.answer is not None or row.error is not None)
+        ended = (row for row in ledger.rows() if row.answer is not None or row.error is not None)
         ledger.set_fact("writing", True)  # so that after a kill just here, the file is still known to be ours
         try:
             files.write_results(self.output, ended, columns, fields)

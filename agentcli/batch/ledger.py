@@ -1,12 +1,13 @@
 """What a batch has done, kept on disk so that the same command goes on, and so that memory does not grow with the rows.
 
-A batch is known by its output file. A row is known by its content, so adding or moving rows repeats no work.
+A batch is known by its output file. A row is known by the cells that its question uses, so adding or moving rows,
+or changing other columns, repeats no work.
 """
 
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ from agentcli.events import Done, Json
 from agentcli.sessions import locks
 from agentcli.sessions.format import dump
 from agentcli.sessions.store import Store
+from agentcli.tables import cell_text
 
 _SCHEMA = """
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -74,16 +76,16 @@ class Ledger:
         with self._database.transaction() as connection:
             connection.execute("REPLACE INTO facts VALUES (?, ?)", [name, dump(value)])
 
-    def load(self, rows: Iterable[Json], restart: bool, recipe: Json) -> int:
+    def load(self, rows: Iterable[Json], named: Sequence[str], restart: bool, recipe: Json) -> int:
         """Takes these in place of the last run's. Gives how many that were answered then have changed or gone."""
-        texts = map(dump, rows)
+        texts = ((dump([cell_text(row.get(name)) for name in named]), dump(row)) for row in rows)
         with self._database.transaction() as connection:
             answered = "SELECT count(*) FROM rows JOIN results USING (key) WHERE answer IS NOT NULL"
             before = connection.execute(answered).fetchone()[0]
             connection.execute("DELETE FROM rows")
             connection.executemany(
                 "INSERT INTO rows (key, data) VALUES (?, ?)",
-                ((hashlib.sha256(text.encode()).hexdigest()[:24], text) for text in texts),
+                ((hashlib.sha256(used.encode()).hexdigest()[:24], text) for used, text in texts),
             )
             # Rows that are alike are still each asked.
             connection.execute("""

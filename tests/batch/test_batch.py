@@ -209,3 +209,12 @@ def test_cells_that_are_not_what_the_user_sees_are_refused_before_any_request(cl
     book.save(cli.folder / "rows.xlsx")
     assert "no saved value" in cli("batch", "rows.xlsx", *PROMPT, "-o", "a.csv", code=2).stderr
     assert not model.requests
+
+
+def test_a_change_outside_the_question_asks_no_row_again(cli, model):
+    model.respond = lambda request: say(word_of(request))
+    words(cli, "a", "b")
+    batch(cli)
+    cli.write("rows.csv", "note,word\nchecked,a\n,b\n")
+    rows = [{"note": "checked", "word": "a", "answer": "a"}, {"note": "", "word": "b", "answer": "b"}]
+    assert batch(cli, "--limit", 1).rows == rows and len(model.requests) == 2
