@@ -17,8 +17,9 @@ from agentcli.batch.progress import BatchView, spending
 from agentcli.config.settings import Settings
 from agentcli.errors import UsageError
 from agentcli.events import Event, Json, Notice
+from agentcli.plugin import resolve_path
 from agentcli.render.text import printable
-from agentcli.repl.attachments import with_attachments
+from agentcli.repl.attachments import mentioned, with_attachments
 from agentcli.repl.driver import drive
 from agentcli.sessions.replay import events_of
 
@@ -79,10 +80,13 @@ class Job:
         if blueprint:
             agent.team.freeze(blueprint)
         schema = blueprint.schema if blueprint else agent.schema
+        folder = agent.settings.folder
         given = {
             "prompt": self.prompt, "schema": schema and schema.json, "agent": agent.roster.name,
             "model": stand_in.name if stand_in else agent.endpoint.identity,
-            "system prompt": agent.team.configured_prompt(),
+            "system prompt": agent.team.configured_prompt(), "context": sorted(agent.options.context.items()),
+            "attached files": [_digest(resolve_path(folder, name)) for name in mentioned(self.prompt, folder)],
+            "temperature": agent.settings["agentcli.temperature"],
         }  # fmt: skip
         recipe = {
             name: hashlib.sha256(repr(value).encode(errors="replace")).hexdigest() for name, value in given.items()
@@ -127,6 +131,11 @@ class Job:
     def _say(self, text: str) -> None:
         if not self.quiet:
             print(printable(text), file=sys.stderr, flush=True)
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def steps_of(output: Path, number: int) -> Iterator[Event]:

@@ -218,3 +218,13 @@ def test_a_change_outside_the_question_asks_no_row_again(cli, model):
     cli.write("rows.csv", "note,word\nchecked,a\n,b\n")
     rows = [{"note": "checked", "word": "a", "answer": "a"}, {"note": "", "word": "b", "answer": "b"}]
     assert batch(cli, "--limit", 1).rows == rows and len(model.requests) == 2
+
+
+def test_a_changed_attachment_or_temperature_is_noticed(cli, model):
+    model.respond = lambda request: say("ok")
+    words(cli, "a")
+    cli.write("rules.txt", "Be kind.")
+    command = "batch", "rows.csv", "--prompt", "{{word}} @rules.txt", "-o", "out.csv"
+    cli(*command)
+    cli.write("rules.txt", "Be strict.")
+    assert "attached files and temperature changed" in cli(*command, "--temperature", 1.5, code=2).stderr
