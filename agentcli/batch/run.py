@@ -115,6 +115,7 @@ class Batch:
                 ending, done = await self._follow(self.agent.proceed(rerun=True, session=row.key), emit)
         except AgentError as error:
             ending = Failure(str(error))
+        self.pace.end_row(session, done.cost)
         if isinstance(ending, Failure) and self._ends_the_run(ending):
             return self.ledger.record(row, None, None, done)
         answer, problem = (ending.text, None) if isinstance(ending, Answer) else (None, ending.text)

@@ -228,3 +228,12 @@ def test_a_changed_attachment_or_temperature_is_noticed(cli, model):
     cli(*command)
     cli.write("rules.txt", "Be strict.")
     assert "attached files and temperature changed" in cli(*command, "--temperature", 1.5, code=2).stderr
+
+
+def test_the_cost_cap_counts_replies_that_were_asked_again(cli, model):
+    words(cli, *"abcdef")
+    cli.config(f'[presets.mine]\nbase_url = "{model.url}"\noutput_price = 1e6')
+    model.respond = lambda request: say("no" if len(model.requests) % 2 else '{"n": 1}')
+    options = "--model", "mine:m", "--schema", "n int"
+    each = json.loads(cli("ask", "--json", *options, "hi").stdout.splitlines()[-1])["cost"]
+    assert len(batch(cli, *options, "--jobs", 1, "--max-cost", 1.9 * each, code=1).rows) == 2
