@@ -115,6 +115,8 @@ class Batch:
                 ending, done = await self._follow(self.agent.proceed(rerun=True, session=row.key), emit)
         except AgentError as error:
             ending = Failure(str(error))
+        finally:
+            session.end_tools()
         self.pace.end_row(session, done.cost)
         if isinstance(ending, Failure) and self._ends_the_run(ending):
             return self.ledger.record(row, None, None, done)

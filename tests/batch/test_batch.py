@@ -237,3 +237,13 @@ def test_the_cost_cap_counts_replies_that_were_asked_again(cli, model):
     options = "--model", "mine:m", "--schema", "n int"
     each = json.loads(cli("ask", "--json", *options, "hi").stdout.splitlines()[-1])["cost"]
     assert len(batch(cli, *options, "--jobs", 1, "--max-cost", 1.9 * each, code=1).rows) == 2
+
+
+def test_a_rows_background_command_ends_with_the_row(cli, model):
+    words(cli, "start", "check")
+    steps = {
+        "start": call("shell", command="echo $$ > pid; exec sleep 60", background=True),
+        "check": call("shell", command="ps -o stat= -p $(cat pid) | grep -q S && echo alive || echo ended"),
+    }
+    model.respond = lambda request: echo(request) if len(request["messages"]) > 2 else steps[word_of(request)]
+    assert "ended" in batch(cli, "--jobs", 1, "--yes").rows[1]["answer"]
