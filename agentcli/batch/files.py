@@ -40,6 +40,14 @@ def read_rows(path: Path, sheet: str | None, named: Collection[str], warn: Calla
     return _records(found, named)
 
 
+def check_writable(path: Path) -> None:
+    folder = next(each for each in path.parents if each.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise UsageError(f"Cannot write {path}: {folder} is no folder that you may write in. Name another output.")
+    if path.suffix.lower() == ".xlsx":
+        write_table(path.suffix, ["answer"], [])  # which needs an extra
+
+
 def write_results(path: Path, rows: Iterable[Row], columns: Sequence[str], fields: Sequence[str] | None) -> None:
     """`fields` are the schema's, each of which becomes a column. With None, answers are text."""
     added = result_columns(fields)

@@ -15,13 +15,14 @@ from agentcli.batch.ledger import Ledger
 from agentcli.batch.pace import Pace
 from agentcli.batch.progress import BatchView, spending
 from agentcli.config.settings import Settings
-from agentcli.errors import UsageError
+from agentcli.errors import AgentError, UsageError
 from agentcli.events import Event, Json, Notice
 from agentcli.plugin import resolve_path
 from agentcli.render.text import printable
 from agentcli.repl.attachments import mentioned, with_attachments
 from agentcli.repl.driver import drive
 from agentcli.sessions.replay import events_of
+from agentcli.tables import TableError
 
 
 @dataclass(frozen=True)
@@ -91,8 +92,8 @@ class Job:
         recipe = {
             name: hashlib.sha256(repr(value).encode(errors="replace")).hexdigest() for name, value in given.items()
         }
-        if files.stamp(self.output) not in (None, ledger.fact("output")) and not ledger.fact("writing"):
-            raise UsageError(f"{self.output} holds something that this batch did not write. Move it, or name another.")
+        _check_ours(self.output, ledger)
+        files.check_writable(self.output)
         changed = [name for name, value in (ledger.fact("recipe") or recipe).items() if value != recipe.get(name)]
         if changed and ledger.has_work() and not self.restart:
             raise UsageError(
@@ -120,17 +121,30 @@ class Job:
         run.check_prompt(self.prompt, list(columns))
 
     def _write(self, ledger: Ledger, columns: list[str], fields: list[str] | None) -> None:
-        ended = (row for row in ledger.rows() if row.answer is not None or row.error is not None)
-        ledger.set_fact("writing", True)  # so that after a kill just here, the file is still known to be ours
+        def write(path: Path) -> None:
+            _check_ours(path, ledger)
+            ended = (row for row in ledger.rows() if row.answer is not None or row.error is not None)
+            ledger.set_fact("writing", path.name)  # so that after a kill just here, the file is still known to be ours
+            try:
+                files.write_results(path, ended, columns, fields)
+                ledger.set_fact(f"stamp of {path.name}", files.stamp(path))
+            finally:
+                ledger.set_fact("writing", None)
+
         try:
-            files.write_results(self.output, ended, columns, fields)
-            ledger.set_fact("output", files.stamp(self.output))
-        finally:
-            ledger.set_fact("writing", False)
+            write(self.output)
+        except TableError:  # under another output's name, every row would be asked again
+            write(other := self.output.with_name(f"{self.output.name}.csv"))
+            raise AgentError(f"A text is too long for Excel, or the rows too many. They are all in {other}.") from None
 
     def _say(self, text: str) -> None:
         if not self.quiet:
             print(printable(text), file=sys.stderr, flush=True)
+
+
+def _check_ours(path: Path, ledger: Ledger) -> None:
+    if files.stamp(path) not in (None, ledger.fact(f"stamp of {path.name}")) and ledger.fact("writing") != path.name:
+        raise UsageError(f"{path} holds something that this batch did not write. Move it, and run this command again.")
 
 
 def _digest(path: Path) -> str:

@@ -247,3 +247,21 @@ def test_a_rows_background_command_ends_with_the_row(cli, model):
     }
     model.respond = lambda request: echo(request) if len(request["messages"]) > 2 else steps[word_of(request)]
     assert "ended" in batch(cli, "--jobs", 1, "--yes").rows[1]["answer"]
+
+
+def test_answers_are_not_lost_to_a_file_that_cannot_take_them(cli, model):
+    words(cli, "a")
+    cli("batch", "rows.csv", *PROMPT, "-o", "rows.csv/out.csv", code=2)
+    assert not model.requests
+    model.respond = lambda request: say("long " * 7000)
+    assert "out.xlsx.csv" in cli("batch", "rows.csv", *PROMPT, "-o", "out.xlsx", code=1).stderr
+    assert "long " * 6999 in (cli.folder / "out.xlsx.csv").read_text()
+
+
+def test_an_output_that_was_changed_during_the_run_is_kept(cli, model):
+    words(cli, "a")
+    model.respond = lambda request: cli.write("out.csv", "precious") and say("ok")
+    assert "did not write" in cli("batch", "rows.csv", *PROMPT, "-o", "out.csv", code=2).stderr
+    assert (cli.folder / "out.csv").rename(cli.folder / "mine.csv").read_text() == "precious"
+    cli("batch", "rows.csv", *PROMPT, "-o", "out.csv")
+    assert len(model.requests) == 1
