@@ -61,7 +61,11 @@ def write_results(path: Path, rows: Iterable[Row], columns: Sequence[str], field
 
 
 def result_columns(fields: Sequence[str] | None) -> list[str]:
-    return list(dict.fromkeys([*(fields or ()), "answer", "error"]))
+    return list(dict.fromkeys([*map(_column_of, fields or ()), "answer", "error"]))
+
+
+def _column_of(field: str) -> str:
+    return "answer_error" if field == "error" else field  # or a good row would read as a failed one
 
 
 def renamed(name: str, columns: Collection[str], added: Collection[str]) -> str:
@@ -82,7 +86,8 @@ def _result(row: Row, names: dict[str, str], fields: Sequence[str] | None) -> Js
     if row.answer is None:
         return record | {"error": row.error}
     answer: Any = row.answer if fields is None else json.loads(row.answer)
-    return record | {"answer": answer} | {name: answer[name] for name in fields or () if name in answer}
+    given = answer if isinstance(answer, dict) else {}
+    return record | {"answer": answer} | {_column_of(name): given[name] for name in fields or () if name in given}
 
 
 def _json_lines(path: Path) -> Iterator[Json]:

@@ -265,3 +265,9 @@ def test_an_output_that_was_changed_during_the_run_is_kept(cli, model):
     assert (cli.folder / "out.csv").rename(cli.folder / "mine.csv").read_text() == "precious"
     cli("batch", "rows.csv", *PROMPT, "-o", "out.csv")
     assert len(model.requests) == 1
+
+
+def test_a_field_named_error_is_no_failure(cli, model):
+    words(cli, "a")
+    model.respond = lambda request: say('{"error": true}')
+    assert batch(cli, "--schema", "error bool").rows == [{"word": "a", "answer": {"error": True}, "answer_error": True}]
