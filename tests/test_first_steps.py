@@ -18,7 +18,7 @@ def blocks(page):
 
 
 def follow(page, answer, cli, model):
-    """Runs and counts the `$` lines, and checks what is shown under them. A Python block's first line names its file."""
+    """Runs and counts the `$` lines, and checks the output shown. A Python block's first line names its file."""
 
     def respond(request):
         return say(answer.format(*results(request))) if results(request) else call("shipping", kilograms=3)
