@@ -110,6 +110,8 @@ class Dataset:
     def add(self, name: str, path: Path) -> None:
         """The first file is data. Each goes by its name too, which small models often write for the table's."""
         found, own = sources(path, self._warnings.append), []
+        if (stem := Path(name).stem.casefold()) != "data" and self._files.get(stem, []) is self._files.get("data"):
+            del self._files[stem]  # the name is the joined file's, or a join of two years would meet one year twice
         for sheet, source in found.items():
             shown = (Path(name).stem if len(found) == 1 else f"{Path(name).stem}_{sheet}") if self._files else sheet
             while shown.casefold() in (*map(str.casefold, self.sheets), *self._files):

@@ -50,3 +50,11 @@ def test_a_chart_is_saved_and_exported_with_its_chinese_labels(cli, model):
     assert len(exported) == 2
     for picture in ((cli.folder / "a.svg").read_text("utf-8"), base64.b64decode(exported[0]).decode()):
         assert "北京" in picture and "NotoSansSC" in picture and "LastResort" not in picture
+
+
+def test_a_joined_file_with_the_first_ones_name_is_not_taken_for_it(cli):
+    cli.write("2024/sales.csv", "city,v\nRome,10\n")
+    cli.write("2023/sales.csv", "city,v\nRome,3\n")
+    sql = "sql=SELECT data.v - sales.v AS growth FROM data JOIN sales USING (city)"
+    ran = cli("tools", "call", "query_data", "path=2024/sales.csv", 'join=["2023/sales.csv"]', sql)
+    assert ran.stdout.split()[:2] == ["growth", "7"]
