@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import signal
+import sys
 import threading
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
@@ -72,10 +73,16 @@ def on_interrupt(action: Callable[[], object]) -> Iterator[None]:
         return
     loop = asyncio.get_running_loop()
     before = signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(action))
+    # A signal that comes just as the loop goes to sleep is not seen until it wakes. A loop that handles one signal is
+    # woken by all, so it gets one that is otherwise ignored. On Windows it is always woken.
+    if sys.platform != "win32":
+        loop.add_signal_handler(signal.SIGURG, lambda: None)
     try:
         yield
     finally:
         signal.signal(signal.SIGINT, before)
+        if sys.platform != "win32":
+            loop.remove_signal_handler(signal.SIGURG)
 
 
 async def _answer(event: Approval | Confirm | Input | Handover) -> None:
