@@ -106,8 +106,9 @@ def description(dataset: Dataset) -> Result:
 
 
 def _range(column: str, kind: str) -> str:
-    """Text with digits has none, as its order by letters would mislead."""
-    is_fair = f"NOT bool_or(regexp_matches({column}, '[0-9]'))" if kind == "VARCHAR" else "true"
+    """Text with digits has none, as its order by letters would mislead, unless it is codes of one length."""
+    codes = f"bool_and(regexp_full_match({column}, '[0-9]+')) AND min(length({column})) = max(length({column}))"
+    is_fair = f"NOT bool_or(regexp_matches({column}, '[0-9]')) OR {codes}" if kind == "VARCHAR" else "true"
     return f"if({is_fair}, min({column}), NULL), if({is_fair}, max({column}), NULL)"
 
 
