@@ -18,7 +18,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import partial
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any
 
@@ -235,6 +235,9 @@ def _separator(head: str) -> str:
     best = max("\t;|,，", key=evenness)  # commas come late, as they also stand inside numbers
     if best == "," and is_one_column:
         return ";"
+    if best in ";，" and best not in first:  # either the first line is a title, or this is one column of sentences
+        below = [line for line in dropwhile(lambda line: best not in line, rest) if line.strip()]
+        return best if best == ";" and evenness(best) > max(1, len(below) / 4) else ","
     return best if evenness(best) > (best in "|，") * len(rest) / 2 else ","
 
 

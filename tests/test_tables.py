@@ -86,3 +86,12 @@ def test_a_stray_cell_is_refused_in_each_kind_of_workbook(tmp_path):
     for path in tmp_path.iterdir():
         with pytest.raises(TableError, match=r"reaches (Z1048576|IV65536)"):
             first_sheet(path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["评论\n很好，很快\n不好，太慢\n一般\n", 'review\n"Good, but slow"\nBad; broke\nFine\n', "review\nBad; broke\n"],
+)
+def test_one_column_of_sentences_is_not_cut_at_their_punctuation(tmp_path, text):
+    (path := tmp_path / "reviews.csv").write_text(text, encoding="utf-8")
+    assert [len(row) for row in first_sheet(path).rows] == [1] * text.count("\n")
