@@ -151,6 +151,12 @@ def test_a_failed_lookup_is_followed_by_one_other_try(llama):
     assert [other in request["grammar"] for request in llama.asked] == [False, True, False]
 
 
+def test_an_error_cannot_be_called_ok(llama):
+    llama.steps += [act('stock(code="a")'), act('calculator(expression="1/0")'), answer()]
+    converse("How many a?")
+    assert ['" OK."' in request["grammar"] for request in llama.asked] == [False, True, False]
+
+
 def test_a_cut_step_runs_nothing(llama):
     llama.steps += [' it.\nAction: stock(code="a")\nAction: order(code="a", quantity=5…', answer()]
     assert actions(converse("Order 50 of a")) == []

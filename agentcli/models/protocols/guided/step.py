@@ -141,23 +141,29 @@ async def _step(parts: list[Part], tools: dict[str, BaseTool], schema: Json | No
 
 
 def _grammar(tools: dict[str, BaseTool], schema: Json | None, parts: list[Part]) -> str:
-    """For what follows the Thought's opening. The model names its language first, since that keeps it to the user's."""
+    """For what follows the Thought's opening."""
     grammar = Grammar()
-    answer = grammar.value(schema) if schema else r"[^\x00]+"
+    thought = grammar.rule(rf'(" " [^\n]{{1,{_LONGEST_THOUGHT}}})?')
+    # The model names its language first, since that keeps it to the user's.
     question = next((part.text for part in reversed(parts) if part.role == "user"), "")
-    # The first Thought is one sentence and then a plan. Without one, the model goes astray far more often.
-    start = r'" " ([^\n.] | "." [^ \n]){1,250} [."。] " Plan:"' if parts[-1].role == "user" else ""
-    if parts[-1].role == "tool":
-        # Left alone, a small model gives up at the first lookup that fails. It is made to try one other way.
-        has_tried = _OTHER_WAY in next((part.text for part in reversed(parts) if part.role == "assistant"), "")
-        start = f'(" OK." | " Refused." | " Not found.{" I say so." if has_tried else _OTHER_WAY}")'
     initial = "[A-Z]" if _is_latin(question) else "[A-DF-Z]"  # any language but English
-    endings = [rf'"\nAnswer in " {initial} [a-z]{{2,12}} ": " {answer}']
+    answer = grammar.value(schema) if schema else r"[^\x00]+"
+    ending, actions = rf'"\nAnswer in " {initial} [a-z]{{2,12}} ": " {answer}', ""
     if tools:
         calls = [f'{literal(f"{name}(")} {grammar.arguments(parameters_of(tool))} ")"' for name, tool in tools.items()]
         # Without the last word, which is what a model expects next, it would be forced into more calls.
-        endings.append(rf'("\nAction: " {grammar.rule(" | ".join(calls))}){{1,{_MOST_CALLS}}} "\nObservation"?')
-    return grammar.text(rf'{start} (" " [^\n]{{1,{_LONGEST_THOUGHT}}})? ({" | ".join(endings)})')
+        actions = grammar.rule(rf'("\nAction: " ({" | ".join(calls)})){{1,{_MOST_CALLS}}} "\nObservation"?')
+        ending += f" | {actions}"
+    if parts[-1].role != "tool":
+        # The first Thought is one sentence and then a plan. Without one, the model goes astray far more often.
+        return grammar.text(rf'" " ([^\n.] | "." [^ \n]){{1,250}} [."。] " Plan:" {thought} ({ending})')
+    verdicts = ['" Refused."'] + ['" OK."'] * (not parts[-1].text.startswith("Observation: Error"))
+    # Left alone, a small model gives up at the first lookup that fails. It is made to try one other way.
+    if actions and _OTHER_WAY not in next((part.text for part in reversed(parts) if part.role == "assistant"), ""):
+        not_found = f'" Not found.{_OTHER_WAY}" {thought} {actions}'
+    else:
+        not_found = f'" Not found. I say so." {thought} ({ending})'
+    return grammar.text(f"({' | '.join(verdicts)}) {thought} ({ending}) | {not_found}")
 
 
 def _is_latin(text: str) -> bool:
