@@ -58,6 +58,8 @@ def here(cli, monkeypatch):
     os.environ.clear()
     os.environ.update(cli.env)
     monkeypatch.chdir(cli.folder)
+    for name in ("HF_HUB_CACHE", "HF_ASSETS_CACHE"):  # read at import, so they still name the developer's models
+        monkeypatch.setattr(f"huggingface_hub.constants.{name}", str(cli.home / name))
     yield cli
     os.environ.clear()
     os.environ.update(outer)
