@@ -2,6 +2,7 @@ import gc
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 
 import pytest
@@ -58,8 +59,9 @@ def here(cli, monkeypatch):
     os.environ.clear()
     os.environ.update(cli.env)
     monkeypatch.chdir(cli.folder)
-    for name in ("HF_HUB_CACHE", "HF_ASSETS_CACHE"):  # read at import, so they still name the developer's models
-        monkeypatch.setattr(f"huggingface_hub.constants.{name}", str(cli.home / name))
+    if hub := sys.modules.get("huggingface_hub.constants"):  # set at import, so they name the developer's models
+        for name in ("HF_HUB_CACHE", "HF_ASSETS_CACHE"):
+            monkeypatch.setattr(hub, name, str(cli.home / name))
     yield cli
     os.environ.clear()
     os.environ.update(outer)
