@@ -166,6 +166,7 @@ def test_tab_completes_prompts_and_resources(cli, raw):
     terminal.expect("/help")
     terminal.send("/mcp\r")
     terminal.expect("Our terms.")
+    terminal.prompt()
     terminal.send("/shop:s\t")
     terminal.expect("> /shop:summarise")
     terminal.send("\x15see @shop:d\t")
