@@ -79,6 +79,10 @@ def main(options, url):
     if options.llm:
         entry = {"model_id": "m", "model_name": "m", "api_base": url, "supports_tools": True}
         Path("extra-openai-models.yaml").write_text(json.dumps([entry]))
+        # Eight first runs at once would each create its database.
+        subprocess.run(
+            [options.llm, "-n", "-m", "m", "--functions", "tools/shout.py", "x"], input=b"", capture_output=True
+        )
         line = 'tail -n +2 rows.csv | xargs -P 8 -n 1 "$0" -n -m m --functions tools/shout.py'
         measure("llm, xargs -P 8", ["sh", "-c", line, options.llm], 40, options.rows / 40)
 

@@ -129,6 +129,7 @@ def test_callers_and_conversations_are_kept_apart(cli, model):
 
 def test_old_conversations_do_not_keep_their_mcp_servers_running(here):
     configure(here, quiet={"command": "sh", "args": ["-c", "exec cat 3>&1 >/dev/null"]})
+    here.config("[mcp]\nwait_seconds = 0.01")  # it never answers
 
     async def run():
         made = []
