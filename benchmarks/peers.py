@@ -144,6 +144,7 @@ class Peer:
 
 
 WORKS: dict[str, Callable[[Peer], float | None]] = {
+    "peak-MB": Peer.cold_megabytes,  # first, since a child's peak starts at this growing process's
     "help": lambda peer: peer.piped(peer.help, "sage"),
     "tools-list": lambda peer: peer.piped(peer.tools, "record"),
     "prompt": lambda peer: peer.on_terminal(peer.chat, rb"\x1b\[\?2004h|\n> ", to_end=False),
@@ -153,7 +154,6 @@ WORKS: dict[str, Callable[[Peer], float | None]] = {
     "steps-200": lambda peer: peer.steps(200),
     "stream-20": lambda peer: peer.on_terminal([*peer.ask, "sections 20"], b"THE-END", to_end=True),
     "stream-200": lambda peer: peer.on_terminal([*peer.ask, "sections 200"], b"THE-END", to_end=True),
-    "peak-MB": Peer.cold_megabytes,
 }
 
 
