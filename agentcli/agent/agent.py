@@ -406,8 +406,8 @@ class Agent:
             from agentcli.tools import parameters_of
 
             parameters = {name: parameters_of(tool).get("properties", ()) for name, tool in self.catalog.all().items()}
-            for doubt in typos.doubts(self.settings, parameters):
-                turn.emit(Notice(doubt, warning=True))
+            for warning in typos.warnings(self.settings, parameters):
+                turn.emit(Notice(warning, warning=True))
 
     def _first_session(self) -> Session:
         folder, options = self.settings.folder, self.options

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from agentcli.approvals import saved
 from agentcli.approvals.places import Place
-from agentcli.approvals.policy import Call, Policy, Verdict, texts_in
+from agentcli.approvals.policy import ParsedCall, Policy, PolicyDecision, texts_in
 from agentcli.approvals.rules import Rule, literally, matches
 from agentcli.config.settings import Settings
 from agentcli.events import Approval, Code, Decision, Diff, Display, Emit, Json, Notice
@@ -38,21 +38,21 @@ class Gate:
         args: Json,
         emit: Emit,
         preview: Preview | None = None,
-        doubt: str = "",
+        extra_reason: str = "",
         insist: bool = False,
     ) -> Json:
         """The arguments to run with, which the user may have edited. Raises `Refused`, or the preview's error.
 
-        `doubt` is a reason to ask, though the tool itself would not. With `insist`, --yes does not answer.
+        An `extra_reason` makes it ask, though the tool itself would not. With `insist`, --yes does not answer.
         """
-        traits = replace(traits, approval=True) if doubt else traits
-        call, verdict = await self._judge(name, traits, args)
-        if verdict.reason and self._yes and self._sandbox:
+        traits = replace(traits, approval=True) if extra_reason else traits
+        call, decision = await self._judge(name, traits, args)
+        if decision.reason and self._yes and self._sandbox:
             self._keep_inside(call.places(traits.writes))
-        if verdict.reason and (insist or not self._yes):
-            self._need_terminal(name, doubt or verdict.reason, emit)
+        if decision.reason and (insist or not self._yes):
+            self._need_terminal(name, extra_reason or decision.reason, emit)
             async with self._one_question.held():
-                call = await self._settle(name, traits, args, emit, preview, doubt)
+                call = await self._settle(name, traits, args, emit, preview, extra_reason)
         self._opened |= {place.real for place in call.places(traits.reads) if not self._policy.places.is_inside(place)}
         return call.args
 
@@ -71,8 +71,8 @@ class Gate:
             if not asking and self._is_granted(name, traits, pattern):
                 return
             always = (Rule(self._root, literally(name), pattern=literally(pattern)),) if pattern else ()
-            verdict = Verdict(reason, () if asking else always)
-            if (await self._ask(name, args, verdict, preview, False, emit)).lasts and verdict.always:
+            decision = PolicyDecision(reason, () if asking else always)
+            if (await self._ask(name, args, decision, preview, False, emit)).lasts and decision.always:
                 self._granted.add((name, pattern))
 
     async def review(self, name: str, args: Json, reason: str, editable: bool, emit: Emit) -> Json:
@@ -81,7 +81,7 @@ class Gate:
             return args
         self._need_terminal(name, reason, emit)
         async with self._one_question.held():
-            edited = (await self._ask(name, args, Verdict(reason), None, editable, emit)).args
+            edited = (await self._ask(name, args, PolicyDecision(reason), None, editable, emit)).args
         return args if edited is None else edited
 
     async def check_attachment(self, name: str, emit: Emit) -> str | None:
@@ -108,7 +108,7 @@ class Gate:
         """What agentcli or git will later run or obey, whether it exists yet or not."""
         return self._policy.places.protected()
 
-    async def _judge(self, name: str, traits: Traits, args: Json) -> tuple[Call, Verdict]:
+    async def _judge(self, name: str, traits: Traits, args: Json) -> tuple[ParsedCall, PolicyDecision]:
         if traits.writes or traits.command or traits.changes or traits.approval:
             texts = list(texts_in(args))
             if found := next((m for m in map(mask_of, self._secrets) if any(m in text for text in texts)), ""):
@@ -117,7 +117,7 @@ class Gate:
                     "value. Leave that part as it is: edit the text around it."
                 )
 
-        def judge() -> tuple[Call, Verdict]:
+        def judge() -> tuple[ParsedCall, PolicyDecision]:
             call = self._policy.call(name, traits, args)
             return call, self._policy.judge(call)
 
@@ -125,30 +125,30 @@ class Gate:
         return await asyncio.to_thread(judge) if traits.command else judge()
 
     async def _settle(
-        self, name: str, traits: Traits, args: Json, emit: Emit, preview: Preview | None, doubt: str
-    ) -> Call:
+        self, name: str, traits: Traits, args: Json, emit: Emit, preview: Preview | None, extra_reason: str
+    ) -> ParsedCall:
         """Asks until there is a yes or a no. Edited arguments are judged, and shown, like any others."""
         while True:
-            call, verdict = await self._judge(name, traits, args)  # an "always" may have settled it meanwhile
-            if not verdict.reason:
+            call, decision = await self._judge(name, traits, args)  # an "always" may have settled it meanwhile
+            if not decision.reason:
                 return call
-            verdict = replace(verdict, reason=doubt or verdict.reason)
+            decision = replace(decision, reason=extra_reason or decision.reason)
             shown = await self._preview(call, preview) if preview else None
-            if isinstance(shown, Code) and not all(rule.pattern for rule in verdict.always):
-                verdict = Verdict(verdict.reason)  # "any code at all" is no narrow pattern
+            if isinstance(shown, Code) and not all(rule.pattern for rule in decision.always):
+                decision = PolicyDecision(decision.reason)  # "any code at all" is no narrow pattern
             if shown is None and traits.command:
                 shown = Code(args[traits.command], "bash")
-            decision = await self._ask(name, args, verdict, shown, True, emit)
-            if decision.choice == "edit":
-                args = args if decision.args is None else decision.args
+            answer = await self._ask(name, args, decision, shown, True, emit)
+            if answer.choice == "edit":
+                args = args if answer.args is None else answer.args
                 continue
             if (await self._judge(name, traits, args))[0].paths != call.paths:
                 raise Refused("The path led somewhere else by the time it was approved. Nothing was done.")
-            if decision.lasts:
-                self._policy.allow += verdict.always
+            if answer.lasts:
+                self._policy.allow += decision.always
             return call
 
-    async def _preview(self, call: Call, preview: Preview) -> Display | None:
+    async def _preview(self, call: ParsedCall, preview: Preview) -> Display | None:
         try:
             return await preview(call.args)
         except ToolError:
@@ -158,29 +158,29 @@ class Gate:
             raise
 
     async def _ask(
-        self, name: str, args: Json, verdict: Verdict, shown: Display | None, editable: bool, emit: Emit
+        self, name: str, args: Json, decision: PolicyDecision, shown: Display | None, editable: bool, emit: Emit
     ) -> Decision:
         if isinstance(shown, Diff):
             # Only keys that come from the file are masked: nothing that the model wrote may be hidden from the user.
             written = "\n".join(texts_in(args))
             shown = Diff(mask(shown.text, {key: value for key, value in self._secrets.items() if value not in written}))
-        answer: asyncio.Future[Decision] = asyncio.get_running_loop().create_future()
+        future: asyncio.Future[Decision] = asyncio.get_running_loop().create_future()
 
-        def respond(decision: Decision) -> None:
-            answer.get_loop().call_soon_threadsafe(lambda: None if answer.done() else answer.set_result(decision))
+        def respond(answer: Decision) -> None:
+            future.get_loop().call_soon_threadsafe(lambda: None if future.done() else future.set_result(answer))
 
-        scope = verdict.scope or ", ".join(map(str, verdict.always))
-        emit(Approval(name, args, verdict.reason, shown, scope, editable, respond))
-        decision = await answer
-        if decision.choice == "no":
-            raise Refused(f"The user refused this call{f': {decision.reason}' if decision.reason else '.'}")
-        if decision.choice == "project" and verdict.always:
+        scope = decision.scope or ", ".join(map(str, decision.always))
+        emit(Approval(name, args, decision.reason, shown, scope, editable, respond))
+        answer = await future
+        if answer.choice == "no":
+            raise Refused(f"The user refused this call{f': {answer.reason}' if answer.reason else '.'}")
+        if answer.choice == "project" and decision.always:
             try:
-                saved.add(self._root, verdict.always)
+                saved.add(self._root, decision.always)
                 emit(Notice("Saved for this project. `agentcli config` shows what is allowed, and the file to edit."))
             except OSError as error:
                 emit(Notice(f"Allowed until agentcli exits, but not saved: {error.strerror}.", warning=True))
-        return decision
+        return answer
 
     def _keep_inside(self, written: list[Place]) -> None:
         """File tools run outside the sandbox, so with nobody asked, one new plugin would be a way out of it."""

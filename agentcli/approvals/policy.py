@@ -26,14 +26,14 @@ _EDITORS = ("edit_file", "write_file")  # whose rules speak of changes to a file
 
 
 @dataclass(frozen=True)
-class Verdict:
+class PolicyDecision:
     reason: str = ""  # why it must be asked about; "" lets it run
     always: tuple[Rule, ...] = ()  # the rules that "always" adds, which allow this call; none if no rule can
     scope: str = ""  # those rules in words, where they would be hard to read
 
 
 @dataclass
-class Call:
+class ParsedCall:
     """A call's arguments, as rules see them."""
 
     name: str
@@ -41,7 +41,7 @@ class Call:
     args: Json
     paths: dict[str, list[Place]] = field(default_factory=dict)  # by parameter
     reach: Reach | None = None
-    doubt: str = ""  # why its command is not known to only read
+    risk: str = ""  # why its command is not known to only read
 
     def places(self, parameters: Sequence[str]) -> list[Place]:
         return [place for parameter in parameters for place in self.paths[parameter]]
@@ -54,8 +54,8 @@ class Policy:
         self.allow += saved.read(settings.root)
         self._trusted = settings.trusted
 
-    def call(self, name: str, traits: Traits, args: Json) -> Call:
-        call = Call(name, traits, args)
+    def call(self, name: str, traits: Traits, args: Json) -> ParsedCall:
+        call = ParsedCall(name, traits, args)
         for parameter in (*traits.reads, *traits.writes):
             names = _names_in(args.get(parameter) or ".")
             call.paths[parameter] = [Place.of(self.places.folder, _text(parameter, each)) for each in names]
@@ -66,25 +66,25 @@ class Policy:
 
             text = _text(traits.command, args.get(traits.command))
             call.reach = WindowsReach.read(text) if _ON_WINDOWS else Reach.of(text, parse(text))
-            call.doubt = self._shell_doubt(text, ())
+            call.risk = self._check_command(text, ())
         return call
 
-    def judge(self, call: Call) -> Verdict:
+    def judge(self, call: ParsedCall) -> PolicyDecision:
         """Raises `Refused` for a call that a rule denies."""
         named = call.reach.places(self.places.folder) if call.reach else []
         read = call.places(call.traits.reads) + named
-        written = call.places(call.traits.writes) + (named if call.doubt else [])
+        written = call.places(call.traits.writes) + (named if call.risk else [])
         for rule in self.deny:
             if _restricts(rule, call, read, written):
                 unclear = call.reach and not all(word.literal for words in call.reach.commands for word in words)
                 remedy = " It also denies a command that might match once expanded." if unclear else ""
                 raise Refused(f"The user's rule denies this call: {rule}.{remedy} Do not look for a way around it.")
-        if call.reach and call.doubt and self.deny and (closed := self._first_read(call.reach.text, self._denied)):
+        if call.reach and call.risk and self.deny and (closed := self._first_read(call.reach.text, self._denied)):
             raise Refused(f"The user's rule denies this call: {closed}. Search a narrower folder, or use search_files.")
         if place := self.places.first_protected(written):
-            return Verdict(f"it may change {self.places.shown(place)}, which agentcli or git will run or obey")
+            return PolicyDecision(f"it may change {self.places.shown(place)}, which agentcli or git will run or obey")
         if asking := next((rule for rule in self.ask if _restricts(rule, call, read, written)), None):
-            return Verdict(f"it falls under the rule {asking}")
+            return PolicyDecision(f"it falls under the rule {asking}")
         allow = [rule for rule in self.allow if matches(rule.tool, call.name)]
         return self._judge_command(call, allow, named) if call.reach else self._judge_paths(call, allow)
 
@@ -114,29 +114,33 @@ class Policy:
 
         return next(filter(None, map(objection, searched(parse(text), self.places.folder))), "")
 
-    def _shell_doubt(self, text: str, allow: Sequence[Rule]) -> str:
+    def _check_command(self, text: str, allow: Sequence[Rule]) -> str:
         from agentcli.approvals import windows
         from agentcli.approvals.script import parse
         from agentcli.approvals.shell import ShellJudge
 
         if _ON_WINDOWS:
-            return windows.doubt(text, allow, self.places.folder, self.unreadable)
-        return ShellJudge(self.places, self._trusted, self.unreadable).doubt(parse(text), allow)
+            return windows.reason_to_ask(text, allow, self.places.folder, self.unreadable)
+        return ShellJudge(self.places, self._trusted, self.unreadable).reason_to_ask(parse(text), allow)
 
-    def _judge_command(self, call: Call, allow: list[Rule], named: list[Place]) -> Verdict:
+    def _judge_command(self, call: ParsedCall, allow: list[Rule], named: list[Place]) -> PolicyDecision:
         text = call.args[call.traits.command].strip(" \t\n")
         patterns = [rule for rule in allow if rule.pattern and rule.parameter in ("", call.traits.command)]
-        reason, any_line = call.doubt, ("",) if _ON_WINDOWS else ("", "*")
+        reason, any_line = call.risk, ("",) if _ON_WINDOWS else ("", "*")
         if any(rule.is_exact and matches(rule.pattern, text) for rule in patterns):
             reason = ""
         elif reason and any(rule.pattern in any_line and not rule.parameter for rule in allow):
             reason = next(filter(None, map(self._guarded, named)), "") or self._first_read(text, self._guarded)
         elif reason and patterns:
-            reason = self._shell_doubt(text, patterns) or self._first_read(text, self._guarded)
+            reason = self._check_command(text, patterns) or self._first_read(text, self._guarded)
         if reason:
             exact = Rule(self.places.root, literally(call.name), pattern=literally(text))
-            return Verdict(reason, self._by_prefix(call.name, text, patterns) or (exact,))
-        return self._judge_paths(call, allow) if call.paths or (call.traits.approval and not call.doubt) else Verdict()
+            return PolicyDecision(reason, self._by_prefix(call.name, text, patterns) or (exact,))
+        return (
+            self._judge_paths(call, allow)
+            if call.paths or (call.traits.approval and not call.risk)
+            else PolicyDecision()
+        )
 
     def _by_prefix(self, name: str, text: str, allowed: list[Rule]) -> tuple[Rule, ...]:
         """Rules like `pytest *`, if they would let this very line run."""
@@ -145,10 +149,12 @@ class Policy:
         prefixes = filter(None, (prefix_of([word.text for word in words]) for words in parse(text).commands))
         patterns = dict.fromkeys(f"{' '.join(words)} *" for words in prefixes)
         rules = tuple(Rule(self.places.root, literally(name), pattern=pattern) for pattern in patterns)
-        is_enough = rules and not (self._shell_doubt(text, [*allowed, *rules]) or self._first_read(text, self._guarded))
+        is_enough = rules and not (
+            self._check_command(text, [*allowed, *rules]) or self._first_read(text, self._guarded)
+        )
         return rules if is_enough else ()
 
-    def _judge_paths(self, call: Call, allow: list[Rule]) -> Verdict:
+    def _judge_paths(self, call: ParsedCall, allow: list[Rule]) -> PolicyDecision:
         by_value = any(_permits_values(rule, call) for rule in allow)
         reasons, always = [], []
         for parameter, places in call.paths.items():
@@ -167,13 +173,13 @@ class Policy:
                     reasons.append(reason)
                     always.append(Rule(self.places.root, literally(call.name), pattern=self._pattern_for(place.real)))
         if call.traits.approval and not call.paths and not by_value:
-            return Verdict("this tool asks before it runs", (Rule(self.places.root, literally(call.name)),))
+            return PolicyDecision("this tool asks before it runs", (Rule(self.places.root, literally(call.name)),))
         places = call.places(list(call.paths))
         is_edit = reasons and call.name in _EDITORS and call.traits.writes
         if is_edit and not any(self.unreadable(place) or self.places.is_home_setting(place) for place in places):
             edits = tuple(Rule(self.places.root, name, pattern=self._whole_folder) for name in _EDITORS)
-            return Verdict(", and ".join(reasons), edits, "edits in this folder")
-        return Verdict(", and ".join(reasons), tuple(always))
+            return PolicyDecision(", and ".join(reasons), edits, "edits in this folder")
+        return PolicyDecision(", and ".join(reasons), tuple(always))
 
     @property
     def _whole_folder(self) -> str:
@@ -212,7 +218,7 @@ def texts_in(value: Any) -> Iterator[str]:
         yield value if isinstance(value, str) else json.dumps(value)
 
 
-def _values(rule: Rule, call: Call) -> list[str]:
+def _values(rule: Rule, call: ParsedCall) -> list[str]:
     """The arguments that a rule speaks of, other than paths and commands."""
     if rule.parameter in call.paths or (rule.parameter and rule.parameter == call.traits.command):
         return []
@@ -221,7 +227,7 @@ def _values(rule: Rule, call: Call) -> list[str]:
     return [] if call.paths or call.reach else list(texts_in(call.args))
 
 
-def _permits_values(rule: Rule, call: Call) -> bool:
+def _permits_values(rule: Rule, call: ParsedCall) -> bool:
     values = _values(rule, call)
     return not rule.pattern or (bool(values) and all(matches(rule.pattern, value) for value in values))
 
@@ -230,7 +236,7 @@ def _is_path_rule(rule: Rule, tool: str) -> bool:
     return bool(rule.pattern) and rule.parameter in ("", "path") and matches(rule.tool, tool)
 
 
-def _restricts(rule: Rule, call: Call, read: list[Place], written: list[Place]) -> bool:
+def _restricts(rule: Rule, call: ParsedCall, read: list[Place], written: list[Place]) -> bool:
     # A path that is closed to one file tool is closed to every tool.
     places = read + written if _is_path_rule(rule, "read_file") else []
     if _is_path_rule(rule, "write_file") or _is_path_rule(rule, "edit_file"):

@@ -1,6 +1,6 @@
 """The rules of [approvals]: `tool`, `tool(pattern)` or `tool(parameter: pattern)`.
 
-A permission is read narrowly and a restriction widely, so that a doubtful match never lets a call through.
+A permission is read narrowly and a restriction widely, so that an uncertain match never lets a call through.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Decides whether a command line may run unasked. Any doubt asks."""
+"""Decides whether a command line may run unasked. What is not certain is asked about."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class ShellJudge:
     trusted: bool
     unreadable: Callable[[Place], str]  # why reading a path must be asked about, or ""
 
-    def doubt(self, script: Script, allow: Sequence[Rule] = ()) -> str:
+    def reason_to_ask(self, script: Script, allow: Sequence[Rule] = ()) -> str:
         """Why the line must be asked about, or "" if each command in it only reads or is allowed by a rule."""
         if not script.plain:
             return "it runs a command with expansions, redirections or other syntax that may do anything"
@@ -41,10 +41,10 @@ class ShellJudge:
                     return "it has a wildcard whose matches are not certain"
                 if arguments[0] == "cd" and (target := self._cd_target(arguments, folder)):
                     folders += [target] * (target not in folders)
-                elif (doubt := self._reading_doubt(words, arguments, folder)) and (
-                    doubt := self._rule_doubt(words, arguments, folder, allow, doubt)
+                elif (reason := self._check_reading(words, arguments, folder)) and (
+                    reason := self._check_rules(words, arguments, folder, allow, reason)
                 ):
-                    return doubt
+                    return reason
             if len(folders) > _MOST_FOLDERS:
                 return "it changes folder too often to follow"
         return ""
@@ -56,7 +56,7 @@ class ShellJudge:
         place = Place.of(folder, arguments[1])
         return None if self.unreadable(place) else place.real
 
-    def _reading_doubt(self, words: list[Word], arguments: list[str], folder: Path) -> str:
+    def _check_reading(self, words: list[Word], arguments: list[str], folder: Path) -> str:
         if (reading := reading_of(arguments)) is None or not self._is_system_program(arguments[0]):
             return _UNKNOWN
         if arguments[0] == "git":
@@ -68,13 +68,13 @@ class ShellJudge:
         globbed = [name for word in words if not word.literal for name in expand(word, folder) or []]
         for name in dict.fromkeys(reading.paths + globbed):
             place = Place.of(folder, os.path.join(".", name))  # a quoted ~ is no home folder
-            if doubt := self.unreadable(place):
-                return doubt
+            if reason := self.unreadable(place):
+                return reason
             if reading.kind in ("files", "trees") and os.path.exists(place.real) and not os.path.isfile(place.real):
                 if not os.path.isdir(place.real):
                     return f"{name} is no ordinary file"
-                if doubt := self._tree_doubt(place.real):
-                    return doubt
+                if reason := self._check_tree(place.real):
+                    return reason
         return ""
 
     def _is_system_program(self, name: str) -> bool:
@@ -84,15 +84,15 @@ class ShellJudge:
         found = shutil.which(name)
         return found is not None and not any(p.is_relative_to(self.places.folder) for p in Place.of(Path(), found))
 
-    def _tree_doubt(self, root: Path) -> str:
+    def _check_tree(self, root: Path) -> str:
         for count, place in enumerate(_tree(root)):
             if count == _MOST_FILES:
                 return "it reads too many files to check for secrets"
-            if doubt := self.unreadable(place):
-                return doubt
+            if reason := self.unreadable(place):
+                return reason
         return ""
 
-    def _rule_doubt(
+    def _check_rules(
         self, words: list[Word], arguments: list[str], folder: Path, allow: Sequence[Rule], otherwise: str
     ) -> str:
         """A rule's wildcard stands for arguments, but not for secrets or for paths outside the folder."""
@@ -107,8 +107,8 @@ class ShellJudge:
             return f"with {option}, it may do more than its rule is meant to allow"
         for place in Reach(line, words=[word for word in words[1:] if word.text not in shown]).places(folder):
             # Text such as /api/users looks like a path, but leads nowhere.
-            if os.path.exists(Path(*place.real.parts[:2])) and (doubt := self.unreadable(place)):
-                return doubt
+            if os.path.exists(Path(*place.real.parts[:2])) and (reason := self.unreadable(place)):
+                return reason
         return ""
 
 

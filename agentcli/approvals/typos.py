@@ -7,7 +7,7 @@ from agentcli.config.settings import Settings
 from agentcli.errors import UsageError, suggestion
 
 
-def doubts(settings: Settings, parameters: Mapping[str, Collection[str]]) -> Iterator[str]:
+def warnings(settings: Settings, parameters: Mapping[str, Collection[str]]) -> Iterator[str]:
     """`parameters` are each tool's. A wrong one raises; an unknown tool may be another project's, so it only warns."""
     for kind in ("ask", "deny"):
         for rule in {str(rule): rule for rule in read_rules(settings, kind)}.values():

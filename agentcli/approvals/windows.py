@@ -5,9 +5,11 @@ So no line is known to only read, a wildcard allows only one simple command, and
 
 from __future__ import annotations
 
+import functools
 import glob
 import os
 import re
+import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -16,6 +18,8 @@ from agentcli.approvals.prefixes import risky_options
 from agentcli.approvals.reach import Reach, expand
 from agentcli.approvals.rules import Rule, matches
 from agentcli.approvals.script import UNKNOWN, Word
+from agentcli.plugin import ToolError
+from agentcli.processes import find_shell
 
 _SIMPLE_WORD = r'(?:[\w./\\:=+-]+|"[\w./\\:=+ -]*[\w./:=+-]")'
 _SIMPLE = re.compile(rf"\w[\w./\\-]*(?: +{_SIMPLE_WORD})*|\.[\w./\\-]+(?: +{_SIMPLE_WORD})*")
@@ -26,6 +30,7 @@ _RUNNERS = "cmd|powershell|pwsh|wsl|bash|sh|iex|invoke-expression|eval|xargs"
 _RUNS_TEXT = re.compile(rf"(?:^|[\s;&|])(?:{_RUNNERS})(?![\w.\\-])|\b(?:{_RUNNERS})\.exe", re.I)
 _MOST_WORDS = 1000
 _MOST_FOLDERS = 16
+_LIST_ALIASES = "Get-Alias | ForEach-Object { $_.Name + ' ' + $_.Definition }"
 
 
 class WindowsReach(Reach):
@@ -50,7 +55,8 @@ class WindowsReach(Reach):
         wanted = [word.strip("'\"").replace("\\", "/").casefold() for word in pattern.split() if word != "*"]
         found = {word.text.casefold() for word in self.words}
         found |= {piece for word in found for piece in re.split("(?=/)", word)}  # to cmd, del/s is two words
-        has_program = all(any(matches(_program(each), _program(word)) for word in found) for each in wanted[:1])
+        programs = _with_aliases(set(map(_program, found)))
+        has_program = all(any(matches(_program(each), name) for name in programs) for each in wanted[:1])
         return has_program and all(any(matches(each, word) for word in found) for each in wanted[1:])
 
     def places(self, folder: Path) -> list[Place]:
@@ -68,7 +74,7 @@ class WindowsReach(Reach):
         return [place for start in folders for place in named.places(start)]
 
 
-def doubt(text: str, allow: Sequence[Rule], folder: Path, unreadable: Callable[[Place], str]) -> str:
+def reason_to_ask(text: str, allow: Sequence[Rule], folder: Path, unreadable: Callable[[Place], str]) -> str:
     """Why the line must be asked about, or "" if it is one simple command that a rule allows."""
     rules = [rule for rule in allow if matches(rule.pattern, text) or matches(rule.pattern, text + " ")]
     if not rules:
@@ -93,3 +99,22 @@ def doubt(text: str, allow: Sequence[Rule], folder: Path, unreadable: Callable[[
 
 def _program(word: str) -> str:
     return re.sub(r"\.(?:exe|com|bat|cmd|ps1)\.*$", "", word.rpartition("/")[2])
+
+
+def _with_aliases(names: set[str]) -> set[str]:
+    """These names, and all others that PowerShell has for the same commands."""
+    shell = find_shell()[1] or ""
+    aliases = _aliases_in(shell) if Path(shell).stem in ("pwsh", "powershell") else {}
+    commands = {aliases.get(name, name) for name in names}
+    return names | commands | {alias for alias, command in aliases.items() if command in commands}
+
+
+@functools.cache
+def _aliases_in(powershell: str) -> dict[str, str]:
+    """It is asked, as each version has its own. Commands run with no profile too, so they have just these."""
+    command = [powershell, "-NoLogo", "-NoProfile", "-NonInteractive", "-Command", _LIST_ALIASES]
+    try:
+        listed = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=120, check=True).stdout
+    except (OSError, subprocess.SubprocessError):
+        raise ToolError(f"Nothing was run: {powershell} did not list its aliases, which the rules need.") from None
+    return dict(re.findall(r"^(\S+) (\S+)", listed.decode(errors="replace").casefold(), re.M))

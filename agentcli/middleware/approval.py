@@ -81,10 +81,10 @@ async def _approved(host: CallHost, tool: BaseTool, request: ToolCallRequest) ->
     if (key := (host.id, tool.name, json.dumps(args, default=str))) not in settled:
         preview = tool.preview if isinstance(tool, Tool) else None
         reply = next(filter(is_reply, reversed(request.state["messages"])))
-        doubt = reply.response_metadata.get("unrequested", {}).get(host.id, "")
+        reason = reply.response_metadata.get("unrequested", {}).get(host.id, "")
         if insist := turn.planning and not only_reads(tool):  # an unmarked tool may well book a flight
-            doubt = "this is plan mode, and the tool does not say that it only reads"
-        settled[key] = await turn.gate.check(tool.name, traits, args, turn.emit, preview, doubt, insist)
+            reason = "this is plan mode, and the tool does not say that it only reads"
+        settled[key] = await turn.gate.check(tool.name, traits, args, turn.emit, preview, reason, insist)
     if settled[key] != args:
         host.metadata["edited"] = settled[key]
     return settled[key]

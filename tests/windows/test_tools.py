@@ -63,6 +63,9 @@ def test_powershell(here, monkeypatch):
         assert not ran.ok and ran.text.startswith('中文 😀 "q" C:\\a b\\\n是\n[Exit code 3.]'), ran.text
         ran = tools("shell", command="[pscustomobject]@{City = '北京'}", timeout=300)
         assert ran.ok and "北京" in ran.text, ran.text
+    set_rules(here, deny=["shell(rm *)"])
+    assert not other_than("denied", "shell", ["del x", "Remove-Item x"], yes=True)
+    assert not other_than("runs", "shell", ["dir x"], yes=True)
 
 
 def test_a_stop_and_a_time_out_end_every_descendant(here):
