@@ -39,7 +39,7 @@ from agentcli.secrets import mask
 from agentcli.sessions.conversation import Conversation
 from agentcli.sessions.session import Session
 from agentcli.sessions.store import Store
-from agentcli.skills.library import Library
+from agentcli.skills.library import SkillLibrary
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -117,7 +117,7 @@ class Agent:
         scope = (options.unnamed and options.session) or ""  # served conversations share no plugin's variables
         self.toolbox = Toolbox(settings, options.plugins, options.pdb, self._mailbox.emit, scope=scope)
         self.mcp = McpTools(settings, self._mailbox.emit, User(options.interactive or bool(approve), options.yes))
-        self.skills = Library(settings, self._mailbox.emit)
+        self.skills = SkillLibrary(settings, self._mailbox.emit)
         self.roster = Roster(settings)
         self.store = options.store or (Store(None) if options.no_save else Store.default())
         weakref.finalize(self, self.toolbox.close).atexit = False  # a web app may make one for each request

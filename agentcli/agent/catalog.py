@@ -12,7 +12,7 @@ from agentcli.config.settings import Settings
 from agentcli.errors import UsageError, suggestion
 from agentcli.mcp import McpTools
 from agentcli.plugins.toolbox import Toolbox, as_tool
-from agentcli.skills.library import Library
+from agentcli.skills.library import SkillLibrary
 from agentcli.tools import traits_of
 
 
@@ -24,7 +24,7 @@ class Catalog:
         settings: Settings,
         toolbox: Toolbox,
         mcp: McpTools,
-        skills: Library,
+        skills: SkillLibrary,
         given: Sequence[BaseTool | Callable[..., Any]],
         unnamed: Callable[[BaseTool], bool] | None,
     ) -> None:

@@ -9,7 +9,7 @@ from agentcli.approvals.secrets import is_secret
 from agentcli.errors import UsageError, suggestion
 from agentcli.events import Json
 from agentcli.plugin import Context, ToolError, resolve_path
-from agentcli.skills.library import Library, Skill
+from agentcli.skills.library import Skill, SkillLibrary
 from agentcli.skills.markdown import read_limited
 from agentcli.tools import CONTEXT, make_tool
 
@@ -28,7 +28,7 @@ _PARAMETERS = {
 }
 
 
-def listing(library: Library) -> str:
+def listing(library: SkillLibrary) -> str:
     if not (skills := library.for_model()):
         return ""
     room = max(min(_LONGEST_DESCRIPTION, _ALL_DESCRIPTIONS // len(skills)), _SHORTEST_DESCRIPTION)
@@ -36,7 +36,7 @@ def listing(library: Library) -> str:
     return "\n".join([f"When a task fits one of these skills, first call {NAME} and follow it:", *lines])
 
 
-def load_skill(library: Library) -> BaseTool:
+def load_skill(library: SkillLibrary) -> BaseTool:
     async def run(args: Json) -> str:
         skills = library.for_model()
         if (skill := skills.get(args["name"].strip())) is None:

@@ -7,7 +7,7 @@ import re
 from typing import Literal, NamedTuple
 
 
-class Program(NamedTuple):
+class Syntax(NamedTuple):
     switches: str = ""  # single letters
     valued: str = ""  # single letters that take a value
     long: str = ""  # a name that ends in = takes a value in the same word
@@ -20,50 +20,50 @@ class Program(NamedTuple):
 _SEARCH = "ignore-case line-number count files-with-matches fixed-strings word-regexp invert-match only-matching color="
 _SUMMARY = "stat shortstat numstat name-only name-status"
 PROGRAMS = {
-    "pwd": Program("LP", operands="none"),
-    "true": Program(operands="none"),
-    "whoami": Program(operands="none"),
-    "nproc": Program(operands="none"),
-    "id": Program("ugn", operands="none"),
-    "uname": Program("amnprsv", operands="none"),
-    "date": Program("uR", operands="none"),
-    "echo": Program("neE", operands="text"),
-    "basename": Program(operands="text"),
-    "dirname": Program(operands="text"),
-    "which": Program("a", operands="text"),
-    "tr": Program("cds", operands="text"),
-    "ls": Program("1AFRSacdhilnprstu", long="all almost-all human-readable color=", operands="names"),
-    "du": Program("achkms", "d", "max-depth=", "names"),
-    "df": Program("hk", operands="names"),
-    "stat": Program(operands="names"),
-    "cat": Program("AETbensv"),
-    "head": Program("qv", "cn", "lines= bytes=", counts=True),
-    "tail": Program("qv", "cn", "lines= bytes=", counts=True),
-    "wc": Program("Lclmw", long="lines words bytes chars"),
-    "nl": Program(valued="b"),
-    "file": Program("b", long="mime mime-type"),
-    "cut": Program("s", "bcdf"),
-    "sort": Program("Vbfghnrsu", "kt", "reverse unique numeric-sort"),
-    "uniq": Program("cdiu", most=1),  # a second operand is written to
-    "cmp": Program("ls", most=2),
-    "diff": Program("Bbiquw", "U", "brief", most=2),
-    "md5sum": Program(),
-    "sha256sum": Program(),
-    "grep": Program("EFHILPchilnoqrsvwx", "ABCem", f"{_SEARCH} recursive include= exclude= exclude-dir=", "trees"),
-    "rg": Program("FHNScilnoqsvwx", "ABCegmt", f"{_SEARCH} no-heading glob= type=", "trees"),
-    "git status": Program("bs", long="short branch porcelain", operands="names"),
-    "git log": Program("", "n", f"{_SUMMARY} oneline graph decorate all reverse author= since=", "names", counts=True),
-    "git diff": Program(long=f"{_SUMMARY} cached staged", operands="names"),
-    "git branch": Program("arv", long="all list show-current", operands="none"),
-    "git ls-files": Program("cmo", long="cached modified others exclude-standard", operands="names"),
-    "git rev-parse": Program(long="abbrev-ref short show-toplevel", operands="names"),
+    "pwd": Syntax("LP", operands="none"),
+    "true": Syntax(operands="none"),
+    "whoami": Syntax(operands="none"),
+    "nproc": Syntax(operands="none"),
+    "id": Syntax("ugn", operands="none"),
+    "uname": Syntax("amnprsv", operands="none"),
+    "date": Syntax("uR", operands="none"),
+    "echo": Syntax("neE", operands="text"),
+    "basename": Syntax(operands="text"),
+    "dirname": Syntax(operands="text"),
+    "which": Syntax("a", operands="text"),
+    "tr": Syntax("cds", operands="text"),
+    "ls": Syntax("1AFRSacdhilnprstu", long="all almost-all human-readable color=", operands="names"),
+    "du": Syntax("achkms", "d", "max-depth=", "names"),
+    "df": Syntax("hk", operands="names"),
+    "stat": Syntax(operands="names"),
+    "cat": Syntax("AETbensv"),
+    "head": Syntax("qv", "cn", "lines= bytes=", counts=True),
+    "tail": Syntax("qv", "cn", "lines= bytes=", counts=True),
+    "wc": Syntax("Lclmw", long="lines words bytes chars"),
+    "nl": Syntax(valued="b"),
+    "file": Syntax("b", long="mime mime-type"),
+    "cut": Syntax("s", "bcdf"),
+    "sort": Syntax("Vbfghnrsu", "kt", "reverse unique numeric-sort"),
+    "uniq": Syntax("cdiu", most=1),  # a second operand is written to
+    "cmp": Syntax("ls", most=2),
+    "diff": Syntax("Bbiquw", "U", "brief", most=2),
+    "md5sum": Syntax(),
+    "sha256sum": Syntax(),
+    "grep": Syntax("EFHILPchilnoqrsvwx", "ABCem", f"{_SEARCH} recursive include= exclude= exclude-dir=", "trees"),
+    "rg": Syntax("FHNScilnoqsvwx", "ABCegmt", f"{_SEARCH} no-heading glob= type=", "trees"),
+    "git status": Syntax("bs", long="short branch porcelain", operands="names"),
+    "git log": Syntax("", "n", f"{_SUMMARY} oneline graph decorate all reverse author= since=", "names", counts=True),
+    "git diff": Syntax(long=f"{_SUMMARY} cached staged", operands="names"),
+    "git branch": Syntax("arv", long="all list show-current", operands="none"),
+    "git ls-files": Syntax("cmo", long="cached modified others exclude-standard", operands="names"),
+    "git rev-parse": Syntax(long="abbrev-ref short show-toplevel", operands="names"),
 }
 _FIND_SWITCHES = {"-print", "-print0", "-empty", "-prune", "-not", "-o", "-a", "-or", "-and", "!", "(", ")"}
 _FIND_VALUED = {"-name", "-iname", "-path", "-ipath", "-type", "-maxdepth", "-mindepth", "-size", "-mtime", "-mmin"}
 
 
 class Reading(NamedTuple):
-    kind: str  # as `Program.operands`
+    kind: str  # as `Syntax.operands`
     paths: list[str]
 
 
@@ -96,7 +96,7 @@ def reading_of(words: list[str]) -> Reading | None:
     return Reading(program.operands, [] if program.operands == "text" else operands + late)
 
 
-def _split(program: Program, arguments: list[str]) -> tuple[set[str], list[str], list[str]] | None:
+def _split(program: Syntax, arguments: list[str]) -> tuple[set[str], list[str], list[str]] | None:
     """The options, the operands, and the options that follow an operand, which BSD programs take for files."""
     options: set[str] = set()
     operands: list[str] = []

@@ -23,7 +23,7 @@ from agentcli.secrets import mask
 
 
 @dataclass
-class Catalog:
+class ToolListing:
     toolbox: Toolbox
     specs: dict[str, ToolSpec]
 
@@ -34,7 +34,7 @@ class Catalog:
         return self.specs[name]
 
 
-def load_catalog(flags: Flags, wanted: str = "", quiet: bool = False) -> Catalog:
+def load_catalog(flags: Flags, wanted: str = "", quiet: bool = False) -> ToolListing:
     """Says on stderr what did not load, unless `quiet`. No MCP server starts if a plugin has the `wanted` tool."""
     err = streams.claim().err
 
@@ -50,7 +50,7 @@ def load_catalog(flags: Flags, wanted: str = "", quiet: bool = False) -> Catalog
     tools = toolbox.specs
     if wanted not in tools and any((folder / "mcp.json").exists() for folder in settings.own_folders):
         tools = tools | _of_servers(settings, tell, tools)
-    return Catalog(toolbox, tools)
+    return ToolListing(toolbox, tools)
 
 
 def _of_servers(settings: Settings, emit: Emit, taken: Collection[str]) -> dict[str, ToolSpec]:

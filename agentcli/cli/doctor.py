@@ -86,8 +86,8 @@ def _stage(name: str) -> Iterator[None]:
         raise typer.Exit(error.exit_code) from None
 
 
-def _report(stage: str, text: str, verdict: str = "ok") -> None:
+def _report(stage: str, text: str, status: str = "ok") -> None:
     from agentcli import streams
     from agentcli.render.text import printable
 
-    print(printable(f"{verdict:<8}{stage:<11}{text}"), file=streams.claim().out, flush=True)
+    print(printable(f"{status:<8}{stage:<11}{text}"), file=streams.claim().out, flush=True)

@@ -12,7 +12,7 @@ from agentcli.errors import UsageError
 
 if TYPE_CHECKING:
     from agentcli.config.settings import Settings
-    from agentcli.evals.case import Verdict
+    from agentcli.evals.case import CaseResult
     from agentcli.sessions.session import Session
 
 _LIVE_FLAGS = ("base_url", "protocol", "temperature", "reasoning", "max_steps", "tools", "agent")
@@ -53,18 +53,18 @@ def test(
         raise UsageError("A replay asks no model. Add --live to run the cases on one.")
     files, (out, err) = reading.find(paths or ()), streams.claim()
     runs = _live_runs(flags, models or [], systems or []) if live else {"": flags.settings(may_ask=True)}
-    verdicts: list[Verdict] = []
+    outcomes: list[CaseResult] = []
 
-    def show(verdict: "Verdict") -> None:
-        verdicts.append(verdict)
-        print(report.lines(verdict, colour=out.isatty() and not os.environ.get("NO_COLOR")), file=out, flush=True)
+    def show(outcome: "CaseResult") -> None:
+        outcomes.append(outcome)
+        print(report.lines(outcome, colour=out.isatty() and not os.environ.get("NO_COLOR")), file=out, flush=True)
 
     suite = Suite([file for file in files for _ in range(times)], flags.options(), show, update, verbose)
 
     # Not asyncio.run, which would wait for threads that an abandoned call still holds.
     code = asyncio.new_event_loop().run_until_complete(drive(suite.events(runs), PlainView(err, 8, with_answer=False)))
-    _conclude(verdicts, live, junit)
-    raise typer.Exit(code or max(2 if verdict.broken else int(not verdict.passed) for verdict in verdicts))
+    _conclude(outcomes, live, junit)
+    raise typer.Exit(code or max(2 if outcome.broken else int(not outcome.passed) for outcome in outcomes))
 
 
 def case_from(session: "Session", run: str | None, output: Path | None) -> str:
@@ -100,19 +100,19 @@ def _live_runs(flags: Flags, models: list[str], systems: list[str]) -> "dict[str
     return runs
 
 
-def _conclude(verdicts: "list[Verdict]", live: bool, junit: Path | None) -> None:
+def _conclude(outcomes: "list[CaseResult]", live: bool, junit: Path | None) -> None:
     from agentcli.evals import report
     from agentcli.render.listing import print_table
     from agentcli.saving import save
 
-    if verdicts:
-        print(f"\n{report.summary(verdicts)}", file=streams.claim().out, flush=True)
-    if verdicts and live:
-        print_table(report.COLUMNS, report.rows(verdicts))
-    if live and (differences := report.differences(verdicts))[1]:
+    if outcomes:
+        print(f"\n{report.summary(outcomes)}", file=streams.claim().out, flush=True)
+    if outcomes and live:
+        print_table(report.COLUMNS, report.rows(outcomes))
+    if live and (differences := report.differences(outcomes))[1]:
         print("\nThey differ on:", file=streams.claim().out, flush=True)
         print_table(*differences)
     if junit and junit.exists() and not junit.is_file():  # a device or a pipe must not be replaced
-        junit.write_bytes(report.junit(verdicts))
+        junit.write_bytes(report.junit(outcomes))
     elif junit:
-        save(junit.expanduser().resolve(), report.junit(verdicts))
+        save(junit.expanduser().resolve(), report.junit(outcomes))

@@ -54,29 +54,29 @@ def around(boxes: Iterable[Box]) -> Box:
     return Box(min(lefts), min(tops), max(rights), max(bottoms))
 
 
-class Word(NamedTuple):
+class PageWord(NamedTuple):
     text: str
     box: Box
     before: str  # what parts it from the last word: nothing, a space or a line end
 
 
 @dataclass
-class Table:
+class PageTable:
     rows: list[Row]
     columns: list[tuple[float, float]]  # the left and right of each
     box: Box
     header: int = 0  # rows, if known
 
 
-def blocks(words: list[Word], rules: list[Box]) -> list[Table | str]:
+def blocks(words: list[PageWord], rules: list[Box]) -> list[PageTable | str]:
     """The page's tables and lines, in reading order."""
-    owners: dict[int, Table] = {}
+    owners: dict[int, PageTable] = {}
     for group in sorted(_meeting(rules), key=lambda group: around(group).area):  # a frame may hold a table
         frame = around(group)
         inside = [n for n, word in enumerate(words) if n not in owners and frame.holds(*word.box.middle)]
         if inside and (table := _ruled_table(group, [words[n] for n in inside])):
             owners |= dict.fromkeys(inside, table)
-    found: list[Table | str] = []
+    found: list[PageTable | str] = []
     for _, run in groupby(range(len(words)), lambda n: id(owners.get(n))):
         numbers = list(run)
         if (table := owners.get(numbers[0])) is None:
@@ -86,14 +86,14 @@ def blocks(words: list[Word], rules: list[Box]) -> list[Table | str]:
     return found
 
 
-def _joined(words: list[Word]) -> Word:
+def _joined(words: list[PageWord]) -> PageWord:
     text = words[0].text
     for last, word in pairwise(words):
         text += (word.before.replace("\n", " ") if last.box.is_level(word.box) else word.before and "\n") + word.text
-    return Word(text, around(word.box for word in words), words[0].before)
+    return PageWord(text, around(word.box for word in words), words[0].before)
 
 
-def _phrases(words: list[Word]) -> list[Word]:
+def _phrases(words: list[PageWord]) -> list[PageWord]:
     groups = [[word] for word in words[:1]]
     for last, word in pairwise(words):
         if last.box.is_level(word.box) and last.box.gap(word.box) < _COLUMN_GAP * word.box.height:
@@ -103,7 +103,7 @@ def _phrases(words: list[Word]) -> list[Word]:
     return [_joined(group) for group in groups]
 
 
-def _cell(words: list[Word]) -> Cell:
+def _cell(words: list[PageWord]) -> Cell:
     return Cell(_UNSPACED.sub("", _joined(words).text) if words else "")
 
 
@@ -152,7 +152,7 @@ def _levels(values: Iterable[float]) -> list[float]:
     return ordered[:1] + [value for last, value in pairwise(ordered) if value - last > _NEAR]
 
 
-def _ruled_table(rules: list[Box], words: list[Word]) -> Table | None:
+def _ruled_table(rules: list[Box], words: list[PageWord]) -> PageTable | None:
     frame = around(rules)
     across, down = [rule for rule in rules if not rule.height], [_turned(rule) for rule in rules if rule.height]
     xs = _levels([frame.left, frame.right, *(rule.top for rule in down)])
@@ -183,7 +183,7 @@ def _ruled_table(rules: list[Box], words: list[Word]) -> Table | None:
             for column in range(start, end):
                 own = (row, column if is_apart else start)
                 origins[row, column] = origins[row - 1, column] if is_open else own
-    held: dict[tuple[int, int], list[Word]] = {origin: [] for origin in origins.values()}
+    held: dict[tuple[int, int], list[PageWord]] = {origin: [] for origin in origins.values()}
     for word in words:
         held[origins[place(word.box)]].append(word)
     cells = {origin: _cell(each) for origin, each in held.items()}
@@ -193,10 +193,10 @@ def _ruled_table(rules: list[Box], words: list[Word]) -> Table | None:
         rows += _stacked_rows(line) or [[cells[origins[row, column]] for column in range(width)]]
     if not any(len({cell for cell in row if cell.text}) > 1 for row in rows):
         return None
-    return Table(rows, list(pairwise(xs)), frame)
+    return PageTable(rows, list(pairwise(xs)), frame)
 
 
-def _stacked_rows(cells: list[list[Word]]) -> list[Row]:
+def _stacked_rows(cells: list[list[PageWord]]) -> list[Row]:
     """Where only the columns have rules, each line is a row. Figures above each other show that."""
     texts = [_joined(words).text.split("\n") for words in cells if words]
     is_stacked = any(sum(map(is_number, lines)) > max(1, len(lines) - 2) for lines in texts[1:])
@@ -216,7 +216,7 @@ def _stacked_rows(cells: list[list[Word]]) -> list[Row]:
 # Tables that only their alignment shows
 
 
-def _unruled(phrases: list[Word]) -> Iterator[Table | str]:
+def _unruled(phrases: list[PageWord]) -> Iterator[PageTable | str]:
     rows = _rows(phrases)
     start, text = 0, ""
     while start < len(rows):
@@ -232,9 +232,9 @@ def _unruled(phrases: list[Word]) -> Iterator[Table | str]:
     yield from text.splitlines()[1:]
 
 
-def _rows(phrases: list[Word]) -> list[list[Word]]:
+def _rows(phrases: list[PageWord]) -> list[list[PageWord]]:
     """Phrases that stand side by side. The lines of a cell that wraps become one phrase."""
-    rows: list[list[Word]] = []
+    rows: list[list[PageWord]] = []
     for phrase in phrases:
         last = rows[-1][-1] if rows else None
         if last and phrase.box.left >= last.box.right and _is_beside(rows, phrase.box):
@@ -246,12 +246,12 @@ def _rows(phrases: list[Word]) -> list[list[Word]]:
     return rows
 
 
-def _wraps(last: Word, phrase: Word) -> bool:
+def _wraps(last: PageWord, phrase: PageWord) -> bool:
     is_below = -0.4 < (phrase.box.top - last.box.bottom) / max(phrase.box.height, 1) < 0.5
     return is_below and last.box.gap(phrase.box) < 0 and not is_number(phrase.text)
 
 
-def _is_beside(rows: list[list[Word]], box: Box) -> bool:
+def _is_beside(rows: list[list[PageWord]], box: Box) -> bool:
     """Whether a box continues the last row. If it is beside the lines above that too, they become one cell."""
     if len(rows[-1]) > 1:
         return around(each.box for each in rows[-1]).is_level(box)
@@ -263,7 +263,7 @@ def _is_beside(rows: list[list[Word]], box: Box) -> bool:
     return False
 
 
-def _table_end(rows: list[list[Word]], start: int) -> int:
+def _table_end(rows: list[list[PageWord]], start: int) -> int:
     """A line on its own stays in a table if it fits under one column, and the same table goes on below it."""
     end = start + 1
     widest = rows[start]
@@ -283,7 +283,7 @@ def _table_end(rows: list[list[Word]], start: int) -> int:
     return end
 
 
-def _aligned_table(rows: list[list[Word]]) -> Table | None:
+def _aligned_table(rows: list[list[PageWord]]) -> PageTable | None:
     """Two columns need no table: a blank cell cannot move a value, and most are lists."""
     widest = max(map(len, rows))
     if len(rows) < 2 or widest < 3 or not all(phrase.box.area for row in rows for phrase in row):
@@ -309,4 +309,4 @@ def _aligned_table(rows: list[list[Word]]) -> Table | None:
     # The wide spaces of justified prose do not line up. A header may span columns, as may a few other rows.
     if sum(misfits[1:]) * 3 >= len(rows) - 1 or misfits.count(False) < 2:
         return None
-    return Table(grid, [(column.left, column.right) for column in columns], around(columns))
+    return PageTable(grid, [(column.left, column.right) for column in columns], around(columns))

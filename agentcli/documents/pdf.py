@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import pypdfium2 as pdfium  # type: ignore[import-untyped]
 
 from agentcli.documents import ocr
-from agentcli.documents.layout import Box, Table, Word, around, blocks
+from agentcli.documents.layout import Box, PageTable, PageWord, around, blocks
 from agentcli.documents.markup import has_figures, header_size, shifted, table, tick_box
 from agentcli.documents.outline import UNREAD, Document, Page, Part, Unreadable
 from agentcli.errors import install_hint
@@ -38,7 +38,7 @@ class _Character(NamedTuple):
 class _Sheet(NamedTuple):
     """A page that has been read."""
 
-    blocks: list[Table | str]
+    blocks: list[PageTable | str]
     bounds: Box
 
 
@@ -108,7 +108,7 @@ def _margins(sheet: _Sheet) -> list[str]:
     return [_without_numbers(each) for each in sheet.blocks[:3] + sheet.blocks[-3:] if isinstance(each, str)]
 
 
-def _continues(last: Table, following: Table) -> bool:
+def _continues(last: PageTable, following: PageTable) -> bool:
     """It has the same columns, and starts with neither the same header nor another."""
     first, header = following.rows[0], last.rows[: header_size(last.rows)]
     return (
@@ -226,7 +226,7 @@ class _PageReader:
             for points in shapes:
                 yield from map(around, pairwise(points) if stroke.value else [points])
 
-    def _fields(self) -> Iterator[Word]:
+    def _fields(self) -> Iterator[PageWord]:
         """What was entered in a form, or typed onto the page, is stored apart from the page's text."""
         form = self._page.formenv
         for index in range(raw.FPDFPage_GetAnnotCount(self._page)):
@@ -246,7 +246,7 @@ class _PageReader:
             is_hidden = raw.FPDFAnnot_GetFlags(note) & raw.FPDF_ANNOT_FLAG_HIDDEN
             raw.FPDFPage_CloseAnnot(note)
             if text.strip() and not is_hidden:
-                yield Word(" ".join(text.split()), self._box(rect.left, rect.bottom, rect.right, rect.top), " ")
+                yield PageWord(" ".join(text.split()), self._box(rect.left, rect.bottom, rect.right, rect.top), " ")
 
 
 def _matrix(item: Any) -> Any:
@@ -262,7 +262,7 @@ def _string(get: Callable[..., int], *arguments: Any) -> str:
     return bytes(buffer).decode("utf-16-le", "replace").rstrip("\0")
 
 
-def _insert(words: list[Word], field: Word) -> None:
+def _insert(words: list[PageWord], field: PageWord) -> None:
     """Beside the nearest word on its line, or else after the nearest above it."""
     level = [n for n, word in enumerate(words) if word.box.is_level(field.box)]
     if before := [n for n in level if words[n].box.left < field.box.left]:
@@ -293,7 +293,7 @@ def _runs(characters: list[_Character]) -> Iterator[list[_Character]]:
     yield from filter(None, [run])
 
 
-def _words(run: list[_Character]) -> Iterator[Word]:
+def _words(run: list[_Character]) -> Iterator[PageWord]:
     """Small characters off the line are superscripts or subscripts."""
     main = max(run, key=lambda each: each.box.height)
     size = max(main.box.height, 0.1)
@@ -314,4 +314,4 @@ def _words(run: list[_Character]) -> Iterator[Word]:
         box = around(each.box for each in word)
         if all(map(shift, word)):
             box = box._replace(top=main.box.top, bottom=main.box.bottom)
-        yield Word(text, box, word[0].before)
+        yield PageWord(text, box, word[0].before)

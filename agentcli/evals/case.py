@@ -32,7 +32,7 @@ class Recorded:
 
 
 @dataclass
-class Exchange:
+class CaseTurn:
     """A question, and all that followed up to its answer."""
 
     user: str
@@ -46,7 +46,7 @@ class Case:
     path: Path
     text: str  # of the file, as it was read
     run: list[str]
-    turns: list[Exchange]
+    turns: list[CaseTurn]
     agent: str | None
     settings: Json  # values of the [agentcli] table
     schema: Json | None
@@ -58,7 +58,7 @@ class Case:
 
 
 @dataclass
-class Verdict:
+class CaseResult:
     """How one run of a case ended."""
 
     name: str
@@ -88,7 +88,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Places:
+class Placeholders:
     """Folders that differ from one machine or run to the next, by the word that stands for each in a case."""
 
     folders: dict[str, Path]

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from agentcli.evals.case import Exchange, Recorded
+from agentcli.evals.case import CaseTurn, Recorded
 from agentcli.evals.replay import signature
 from agentcli.events import Json
 
@@ -24,7 +24,7 @@ def fits(call: Recorded, args: Json) -> bool:
     return all(name in texts and pattern.is_in(texts[name]) for name, pattern in call.args_have.items())
 
 
-def shortfalls(turn: Exchange, run: Collection[str], made: list[Made], answer: str) -> list[str]:
+def shortfalls(turn: CaseTurn, run: Collection[str], made: list[Made], answer: str) -> list[str]:
     """With any, what the model did instead follows."""
     found: list[str] = []
     _follow(turn.steps, run, dict(enumerate(made)), -1, found)

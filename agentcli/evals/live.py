@@ -10,7 +10,7 @@ from langchain_core.utils.pydantic import get_fields
 
 from agentcli.agent.agent import Agent
 from agentcli.agent.streaming import Events
-from agentcli.evals.case import Case, Exchange, Places, Recorded, Verdict, calls_in
+from agentcli.evals.case import Case, CaseResult, CaseTurn, Placeholders, Recorded, calls_in
 from agentcli.evals.grading import Made, fits, shortfalls
 from agentcli.events import Action, Answer, Done, Failure, Json, Observation
 from agentcli.plugin import ToolError
@@ -18,8 +18,8 @@ from agentcli.tools import Tool, checked_arguments, kind_of, parameters_of, trai
 
 
 class Live:
-    def __init__(self, case: Case, agent: Agent, places: Places, verdict: Verdict) -> None:
-        self._case, self._agent, self._places, self._verdict = case, agent, places, verdict
+    def __init__(self, case: Case, agent: Agent, places: Placeholders, outcome: CaseResult) -> None:
+        self._case, self._agent, self._places, self._outcome = case, agent, places, outcome
         self._turn = case.turns[0]
         self._uses: Counter[Recorded] = Counter()
         self._stand_ins: dict[int, tuple[BaseTool, BaseTool]] = {}  # by the id of the real tool, which is held too
@@ -34,12 +34,12 @@ class Live:
             async with aclosing(self._ask(exchange, f"turn {number}: " * (len(self._case.turns) > 1))) as events:
                 async for event in events:
                     yield event
-            if self._verdict.problems:
+            if self._outcome.problems:
                 return
 
-    async def _ask(self, exchange: Exchange, where: str) -> Events:
+    async def _ask(self, exchange: CaseTurn, where: str) -> Events:
         made: dict[tuple[str | None, str], Made] = {}
-        answer, verdict = None, self._verdict
+        answer, outcome = None, self._outcome
         async with aclosing(self._agent.stream(self._places.filled(exchange.user))) as events:
             async for event in events:
                 if isinstance(event, Action):
@@ -49,14 +49,14 @@ class Live:
                 elif isinstance(event, Answer) and event.parent is None:
                     answer = event.text
                 elif isinstance(event, Done) and event.parent is None:
-                    verdict.steps += event.steps
-                    verdict.tokens += event.input_tokens + event.output_tokens
-                    verdict.cost = verdict.cost if event.cost is None else (verdict.cost or 0) + event.cost
+                    outcome.steps += event.steps
+                    outcome.tokens += event.input_tokens + event.output_tokens
+                    outcome.cost = outcome.cost if event.cost is None else (outcome.cost or 0) + event.cost
                 elif isinstance(event, Failure) and event.parent is None:
-                    verdict.problems += [where + str(call) for call in made.values()]
+                    outcome.problems += [where + str(call) for call in made.values()]
                 yield event
         if answer is not None:
-            verdict.problems += [
+            outcome.problems += [
                 where + text for text in shortfalls(exchange, self._case.run, [*made.values()], answer)
             ]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agentcli.errors import UsageError, suggestion
-from agentcli.evals.case import FOLDER, VERSION, Case, Exchange, Recorded
+from agentcli.evals.case import FOLDER, VERSION, Case, CaseTurn, Recorded
 from agentcli.evals.document import Mistake, Node, parse
 from agentcli.evals.patterns import Pattern
 from agentcli.text import read_text
@@ -104,9 +104,9 @@ def _case(path: Path, text: str, root: Node) -> Case:
     return Case(path, text, fields.names("run"), turns, fields.text("agent") or None, settings, schema or None, env)
 
 
-def _turn(node: Node, volatile: list[Pattern]) -> Exchange:
+def _turn(node: Node, volatile: list[Pattern]) -> CaseTurn:
     fields = _Fields(node, "a turn", _TURN, ["user"])
-    return Exchange(fields.text("user"), _steps(fields, volatile), fields.patterns("answer_has"), fields.names("never"))
+    return CaseTurn(fields.text("user"), _steps(fields, volatile), fields.patterns("answer_has"), fields.names("never"))
 
 
 def _steps(holder: _Fields, volatile: list[Pattern]) -> list[list[Recorded]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from langchain_core.messages import BaseMessage, ToolCall, ToolMessage
 
 from agentcli.errors import UsageError
-from agentcli.evals.case import VERSION, Places
+from agentcli.evals.case import VERSION, Placeholders
 from agentcli.evals.document import dump
 from agentcli.events import Json
 from agentcli.messages import calls_of, images_of, is_question, is_reply, is_result, results_in, starts_turn, text_of
@@ -24,7 +24,7 @@ class Recording:
     def __init__(self, messages: Sequence[BaseMessage], folder: Path) -> None:
         providers = (message.response_metadata.get("provider", "") for message in messages)
         self._models = list(dict.fromkeys(_SERVER.sub("", provider) for provider in providers))
-        self._places = Places({"FOLDER": folder})
+        self._places = Placeholders({"FOLDER": folder})
         self.has_images = any(map(images_of, filter(is_question, messages)))
         self.calls: list[Json] = []
         starts = [n for n, message in enumerate(messages) if starts_turn(message)]

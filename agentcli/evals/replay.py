@@ -5,7 +5,7 @@ from langchain_core.tools import BaseTool
 
 from agentcli.agent.agent import Agent
 from agentcli.errors import AgentError, UsageError
-from agentcli.evals.case import Case, Change, Places, Recorded, Verdict
+from agentcli.evals.case import Case, CaseResult, Change, Placeholders, Recorded
 from agentcli.evals.document import encodable
 from agentcli.events import Json
 from agentcli.mcp import servers
@@ -17,8 +17,8 @@ from agentcli.tools import checked_arguments, traits_of
 
 
 class Replay:
-    def __init__(self, case: Case, agent: Agent, places: Places, verdict: Verdict) -> None:
-        self._case, self._agent, self._places, self._verdict = case, agent, places, verdict
+    def __init__(self, case: Case, agent: Agent, places: Placeholders, outcome: CaseResult) -> None:
+        self._case, self._agent, self._places, self._outcome = case, agent, places, outcome
         self._tools: dict[str, BaseTool] = {}
 
     async def work(self, turn: Turn) -> None:
@@ -46,7 +46,7 @@ class Replay:
             text, status = self._places.filled(recorded.text), "success" if recorded.ok else "error"
             turn.session.put(message)
             turn.session.put(ToolMessage(text, tool_call_id=call["id"], status=status))
-            self._verdict.recorded += 1
+            self._outcome.recorded += 1
 
     def _is_listed(self, call: Recorded) -> bool:
         return call.run and call.tool in self._case.run and call.tool not in self._agent.roster.members
@@ -70,19 +70,19 @@ class Replay:
         try:
             checked_arguments(tool, args)
         except ToolError as error:
-            self._verdict.problems.append(f"{describe(recorded)}: the tool no longer takes these arguments. {error}")
+            self._outcome.problems.append(f"{describe(recorded)}: the tool no longer takes these arguments. {error}")
 
     def _compare(self, call: Recorded, result: ToolMessage) -> None:
         ok, about = result.status != "error", result.response_metadata
         if about.get("stopped"):  # later calls may build on it, and --update must not take a refusal for a result
             raise AgentError(f"{describe(call)}: {text_of(result)}")
-        self._verdict.ran += 1
+        self._outcome.ran += 1
         text = self._places.blanked(encodable(text_of(result)))
         if changed := difference(_steady(call, call.text, call.ok), _steady(call, text, ok)):
             where = f"\nRaised at {about['location']}" if "location" in about else ""
-            self._verdict.changes.append(Change(call, text, ok, changed + where))
+            self._outcome.changes.append(Change(call, text, ok, changed + where))
         elif call.ok != ok:
-            self._verdict.changes.append(Change(call, text, ok, f"It now {'works' if ok else 'fails'}."))
+            self._outcome.changes.append(Change(call, text, ok, f"It now {'works' if ok else 'fails'}."))
 
 
 def describe(call: Recorded) -> str:

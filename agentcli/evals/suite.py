@@ -15,7 +15,7 @@ from agentcli.agent.streaming import Events
 from agentcli.config.settings import Layer, Settings, Value
 from agentcli.errors import AgentError, UsageError, suggestion
 from agentcli.evals import reading, update
-from agentcli.evals.case import Case, Places, Verdict
+from agentcli.evals.case import Case, CaseResult, Placeholders
 from agentcli.evals.live import Live
 from agentcli.evals.replay import Replay
 from agentcli.events import (
@@ -42,7 +42,7 @@ _STEPS = Thought | Action | Observation | Retry
 class Suite:
     files: Sequence[Path]
     options: RunOptions
-    report: Callable[[Verdict], None]
+    report: Callable[[CaseResult], None]
     accept: bool = False  # --update
     verbose: bool = False
 
@@ -56,48 +56,48 @@ class Suite:
             Agent.preload()  # so that the first case's time is the model's
         with workers_kept():
             for path, (model, settings) in product(self.files, runs.items()):
-                verdict, started = Verdict(str(path), model), time.monotonic()
-                async with aclosing(self._judge(path, settings, verdict)) as events:
+                outcome, started = CaseResult(str(path), model), time.monotonic()
+                async with aclosing(self._judge(path, settings, outcome)) as events:
                     async for event in events:
                         if isinstance(event, _NEEDED | _STEPS if self.verbose else _NEEDED):
                             yield event
                         elif isinstance(event, Notice) and event.warning and event not in said:
                             said.add(event)
                             yield event
-                verdict.seconds = time.monotonic() - started
-                self.report(verdict)
+                outcome.seconds = time.monotonic() - started
+                self.report(outcome)
 
-    async def _judge(self, path: Path, settings: Settings, verdict: Verdict) -> Events:
+    async def _judge(self, path: Path, settings: Settings, outcome: CaseResult) -> Events:
         try:
             case = reading.read(path)
-            async with aclosing(self._run(case, settings, verdict)) as events:
+            async with aclosing(self._run(case, settings, outcome)) as events:
                 async for event in events:
                     if isinstance(event, Failure) and event.parent is None:
-                        verdict.problems.insert(0, event.text)
-                        verdict.broken = event.exit_code == UsageError.exit_code
+                        outcome.problems.insert(0, event.text)
+                        outcome.broken = event.exit_code == UsageError.exit_code
                     yield event
-            if self.accept and verdict.changes and not verdict.problems:
-                update.accept(case, verdict.changes)
-                verdict.updated = True
+            if self.accept and outcome.changes and not outcome.problems:
+                update.accept(case, outcome.changes)
+                outcome.updated = True
         except (AgentError, OSError) as error:
-            verdict.problems.append(str(error))
-            verdict.broken = isinstance(error, UsageError)
+            outcome.problems.append(str(error))
+            outcome.broken = isinstance(error, UsageError)
 
-    async def _run(self, case: Case, settings: Settings, verdict: Verdict) -> Events:
+    async def _run(self, case: Case, settings: Settings, outcome: CaseResult) -> Events:
         options = replace(self.options, no_save=True, agent=self.options.agent or case.agent)
-        if case.schema and verdict.model:
+        if case.schema and outcome.model:
             options = replace(options, schema=json.dumps(case.schema))
         forget_outside_modules()  # one may have read the last case's `env`
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            places = Places({"FOLDER": settings.folder, "SCRATCH": Path(scratch).resolve()})
+            places = Placeholders({"FOLDER": settings.folder, "SCRATCH": Path(scratch).resolve()})
             # A tool may change the working folder, which the next case's path is relative to.
             with chdir(settings.folder), _environment(case, settings, places):
                 async with Agent(settings=_settings_for(case, settings), options=options) as agent:
                     _check_list(case, agent)
-                    if verdict.model:
-                        stream = Live(case, agent, places, verdict).events()
+                    if outcome.model:
+                        stream = Live(case, agent, places, outcome).events()
                     else:
-                        stream = agent.run(Replay(case, agent, places, verdict).work)
+                        stream = agent.run(Replay(case, agent, places, outcome).work)
                     async with aclosing(stream) as events:
                         async for event in events:
                             yield event
@@ -121,7 +121,7 @@ def _check_list(case: Case, agent: Agent) -> None:
 
 
 @contextmanager
-def _environment(case: Case, settings: Settings, places: Places) -> Iterator[None]:
+def _environment(case: Case, settings: Settings, places: Placeholders) -> Iterator[None]:
     """A variable such as PATH can run code, so setting one takes the same trust as a .env file."""
     if case.env and not (settings.trusted and case.path.resolve().is_relative_to(settings.folder)):
         raise UsageError("This case sets 'env', so it must be inside a trusted working folder. See `agentcli trust`.")

@@ -39,7 +39,7 @@ T = TypeVar("T")
 
 class McpTools:
     def __init__(self, settings: Settings, emit: Emit = lambda event: None, user: User | None = None) -> None:
-        self.servers: dict[str, servers.Server] = {}
+        self.servers: dict[str, servers.ServerConfig] = {}
         self.connections: dict[str, Connection] = {}
         self._settings, self._emit, self._user = settings, emit, user or User()
         self._may_retry = False

@@ -20,7 +20,7 @@ from agentcli.errors import AgentError
 from agentcli.events import Json
 from agentcli.mcp import elicitation, repair, resources
 from agentcli.mcp.oauth import SignIn
-from agentcli.mcp.servers import Server
+from agentcli.mcp.servers import ServerConfig
 from agentcli.mcp.transports import Http, Stdio
 from agentcli.mcp.user import User, has_browser
 from agentcli.plugin import ToolError
@@ -47,7 +47,7 @@ class Connection:
 
     def __init__(
         self,
-        server: Server,
+        server: ServerConfig,
         connect_seconds: float,
         user: User,
         changed: Callable[[Connection], None],

@@ -19,7 +19,7 @@ from mcp.client import oauth
 from agentcli.config import paths
 from agentcli.errors import AgentError
 from agentcli.loops import in_thread
-from agentcli.mcp.servers import OAuthOptions, Server
+from agentcli.mcp.servers import OAuthOptions, ServerConfig
 from agentcli.mcp.user import User
 from agentcli.network import proxy_for
 from agentcli.saving import make_private, save
@@ -31,7 +31,7 @@ _ANY_PORT = "http://127.0.0.1:0/callback"
 class SignIn:
     """`auth` sends and refreshes the token. It never opens a browser, but raises `AuthorizationRequiredError`."""
 
-    def __init__(self, server: Server, options: OAuthOptions) -> None:
+    def __init__(self, server: ServerConfig, options: OAuthOptions) -> None:
         self._server, self._options, self._issuer = server, options, options.issuer
         self._store = _Store()
         self.secrets: dict[str, str] = {}  # each token that this process has held

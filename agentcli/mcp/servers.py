@@ -52,7 +52,7 @@ class OAuthOptions:
 
 
 @dataclass(frozen=True)
-class Server:
+class ServerConfig:
     name: str
     file: Path
     shown: str = ""  # its command or address, as written
@@ -83,7 +83,7 @@ class Server:
         return find_secrets(given, [name for name in self.headers if _SECRET_HEADER.search(name)])
 
 
-def configured(settings: Settings) -> dict[str, Server]:
+def configured(settings: Settings) -> dict[str, ServerConfig]:
     """The user's servers, and a trusted project's, which win a name."""
     found = [folder / FILE for folder in settings.own_folders]
     return {name: parse(name, entry, file, settings) for file in found for name, entry in entries(read(file)).items()}
@@ -139,19 +139,19 @@ def _is_unwrapped(document: Json) -> bool:
     return not entries(document) and any(isinstance(e, dict) and e.keys() & {"command", "url"} for e in misplaced)
 
 
-def parse(name: str, entry: Any, file: Path, settings: Settings) -> Server:
+def parse(name: str, entry: Any, file: Path, settings: Settings) -> ServerConfig:
     """A fault in one entry is that server's alone."""
     if not isinstance(entry, dict):
-        return Server(name, file, problem=f'its entry in {file} must be an object with a "command" or a "url".')
+        return ServerConfig(name, file, problem=f'its entry in {file} must be an object with a "command" or a "url".')
     args = entry.get("args")
     words = [entry.get("command") or _url(entry).partition("?")[0], *(args if isinstance(args, list) else [])]
     shown = " ".join(map(str, words))
     if entry.get("disabled") is True or entry.get("enabled") is False:
-        return Server(name, file, shown, disabled=True)
+        return ServerConfig(name, file, shown, disabled=True)
     try:
-        return Server(name, file, shown, **_fields(entry, file, settings))
+        return ServerConfig(name, file, shown, **_fields(entry, file, settings))
     except UsageError as error:
-        return Server(name, file, shown, problem=f"{error} See {file}.")
+        return ServerConfig(name, file, shown, problem=f"{error} See {file}.")
 
 
 def _url(entry: Json) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from agentcli.config import paths
-from agentcli.mcp.servers import Server
+from agentcli.mcp.servers import ServerConfig
 from agentcli.saving import make_private
 
 _LOOK_SECONDS = 0.25
@@ -29,12 +29,12 @@ async def wait(answers: Coroutine[Any, Any, None], seconds: float, may_answer: C
         task.cancel()
 
 
-def was_silent(server: Server) -> bool:
+def was_silent(server: ServerConfig) -> bool:
     """Whether an earlier run waited for it in vain, and none has heard from it since."""
     return _mark(server).exists()
 
 
-def note_silence(server: Server, is_silent: bool) -> None:
+def note_silence(server: ServerConfig, is_silent: bool) -> None:
     with suppress(OSError):  # without the mark, the next run only waits longer
         if is_silent:
             make_private(paths.cache_folder())
@@ -43,7 +43,7 @@ def note_silence(server: Server, is_silent: bool) -> None:
             _mark(server).unlink()
 
 
-def _mark(server: Server) -> Path:
+def _mark(server: ServerConfig) -> Path:
     digest = hashlib.sha256(ascii((server.file, server.name, server.shown)).encode()).hexdigest()[:16]
     return paths.cache_folder() / f"mcp-silent-{digest}"
 

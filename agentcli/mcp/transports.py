@@ -18,7 +18,7 @@ from mcp.shared.exceptions import ConnectionClosedError
 
 from agentcli.errors import AgentError
 from agentcli.mcp.oauth import SignIn
-from agentcli.mcp.servers import Server
+from agentcli.mcp.servers import ServerConfig
 from agentcli.network import proxy_for
 from agentcli.processes import find_program, supervised
 from agentcli.secrets import find_secrets
@@ -37,7 +37,7 @@ _ALSO_INHERITED = re.compile(
 
 
 class Stdio:
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: ServerConfig) -> None:
         self._server = server
         self._last_words = ""
 
@@ -75,7 +75,7 @@ class Stdio:
 
 
 class Http:
-    def __init__(self, server: Server, connect_seconds: float, sign_in: SignIn | None) -> None:
+    def __init__(self, server: ServerConfig, connect_seconds: float, sign_in: SignIn | None) -> None:
         self._server, self._connect_seconds, self._sign_in = server, connect_seconds, sign_in
         self.is_sse = server.transport == "sse"
         self._status = 0  # of the latest message; the SDK's errors leave it out

@@ -24,7 +24,7 @@ from agentcli.models.failures import ModelFailure, classify
 from agentcli.network import is_loopback, proxy_for
 
 if TYPE_CHECKING:
-    from agentcli.models.embedded import Server
+    from agentcli.models.embedded import EmbeddedServer
 
 _SECONDS_AFTER_END = 0.2
 _PROBE_SECONDS = 5.0
@@ -77,7 +77,7 @@ class Client:
     def __init__(self, endpoint: Endpoint, network: Table) -> None:
         self.endpoint = endpoint  # `probe` fills in the model, and the embedded server's address changes
         self.facts = ServerFacts()
-        self.embedded: Server | None = None  # the server, where it is our own
+        self.embedded: EmbeddedServer | None = None  # the server, where it is our own
         self.asks_for_usage = True  # until the server refuses that
         self.asks_for_no_reasoning = True  # the same, for `--reasoning off`
         self.needs_responses_api = False  # until the server says so

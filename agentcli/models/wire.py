@@ -91,7 +91,7 @@ def image_parts(message: BaseMessage) -> list[Json]:
     return [{"type": "image_url", "image_url": {"url": url}} for url in images_of(message)]
 
 
-class Turn(NamedTuple):
+class PlainMessage(NamedTuple):
     """A message for a model that is given only plain chat."""
 
     role: str
@@ -100,12 +100,12 @@ class Turn(NamedTuple):
     encoded: bytes
 
 
-def turn(role: str, text: str, images: Sequence[Json] = ()) -> Turn:
+def turn(role: str, text: str, images: Sequence[Json] = ()) -> PlainMessage:
     content = [{"type": "text", "text": text}, *images] if images else text
-    return Turn(role, text, list(images), encode({"role": role, "content": content}))
+    return PlainMessage(role, text, list(images), encode({"role": role, "content": content}))
 
 
-def alternating(system: str, turns: Sequence[Turn]) -> list[bytes]:
+def alternating(system: str, turns: Sequence[PlainMessage]) -> list[bytes]:
     """Encoded messages. Many chat templates refuse two in a row from one side, so they are joined."""
     messages = [turn("system", system).encoded] if system else []
     start = 0
@@ -116,6 +116,6 @@ def alternating(system: str, turns: Sequence[Turn]) -> list[bytes]:
     return messages
 
 
-def _joined(turns: Sequence[Turn]) -> bytes:
+def _joined(turns: Sequence[PlainMessage]) -> bytes:
     images = [image for each in turns for image in each.images]
     return turn(turns[0].role, "\n\n".join(each.text for each in turns), images).encoded

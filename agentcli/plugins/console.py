@@ -14,7 +14,7 @@ from agentcli.events import Emit, Handover
 from agentcli.plugin import Context
 
 
-class Terminal:
+class BorrowedTerminal:
     """Made on the agent's loop, and used from the call's thread."""
 
     def __init__(self, emit: Emit, context: Context) -> None:

@@ -21,7 +21,7 @@ from agentcli.loops import run_sync
 from agentcli.plugin import Context, Findings, Refused, ToolError
 from agentcli.plugins import capture
 from agentcli.plugins.checks import is_shipped
-from agentcli.plugins.console import Terminal
+from agentcli.plugins.console import BorrowedTerminal
 from agentcli.plugins.running import Request
 from agentcli.plugins.spec import ToolSpec
 from agentcli.plugins.threads import Call, start
@@ -83,7 +83,7 @@ def plugin_tool(
     async def run_part(part: Any, args: Json, call_id: str | None = None) -> tuple[Any, Any]:
         context = CONTEXT.get(None) or Context(_NoHost(), Path.cwd(), paths.data_folder(), state=_state)
         is_outside = isinstance(context.host, _NoHost)
-        terminal = Terminal(emit, context) if emit and capture.is_installed() and not is_outside else None
+        terminal = BorrowedTerminal(emit, context) if emit and capture.is_installed() and not is_outside else None
         # Outside agentcli, async code runs on the caller's loop, as LangChain would run it.
         call = Call(context.write, spec.name, terminal, pdb, asyncio.get_running_loop() if is_outside else None)
         plain = {key: each for key, each in ensure_config()["configurable"].items() if key == "thread_id"}

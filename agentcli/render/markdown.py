@@ -25,7 +25,7 @@ class Resume(NamedTuple):
 
 
 def render(text: str, width: int) -> list[Line]:
-    return Document(printable(text).removesuffix("\n").split("\n"), width).draw()
+    return Blocks(printable(text).removesuffix("\n").split("\n"), width).draw()
 
 
 def span(node: Node) -> tuple[int, int]:
@@ -37,7 +37,7 @@ def code_lines(node: Node) -> list[str]:
     return node.content.split("\n")[:-1]
 
 
-class Document:
+class Blocks:
     def __init__(self, source: Sequence[str], width: int, resume: Resume = Resume()) -> None:  # noqa: B008
         """`source` is clean lines."""
         tokens: list[Token] = []

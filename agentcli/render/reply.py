@@ -10,7 +10,7 @@ from agentcli.render.text import printable
 _TAIL = 3000  # characters; more than a live region holds
 
 
-class Reply:
+class StreamedReply:
     """Its start stays in the live region, where it can still become a panel. What outgrows that is an answer."""
 
     def __init__(self) -> None:

@@ -9,7 +9,7 @@ from agentcli.events import Checklist, Diff, Event
 from agentcli.render import panels, theme, wording
 from agentcli.render.displays import checklist_line
 from agentcli.render.lines import Line, chop, clip, text_lines
-from agentcli.render.reply import Reply
+from agentcli.render.reply import StreamedReply
 from agentcli.render.running import Running, RunningCalls
 
 _DRAFT_KEPT = 2000  # characters
@@ -25,7 +25,7 @@ class Scene:
         self._typing: events.Typing | None = None
         self._finished: list[Line] = []
         self._last = ""  # the kind of the last finished part, which decides whether a blank line follows
-        self._replies: dict[str | None, Reply] = {}  # by parent
+        self._replies: dict[str | None, StreamedReply] = {}  # by parent
         self._running = RunningCalls()
         self._plan: Checklist | None = None  # the latest, whose current step stays in sight
         self._progress: dict[str, events.Progress] = {}
@@ -37,7 +37,7 @@ class Scene:
         parent = event.parent
         if isinstance(event, events.Delta):
             if parent not in self._replies:
-                self._replies[parent] = Reply()
+                self._replies[parent] = StreamedReply()
             self._replies[parent].add(event.text, event.reasoning)
             if parent and (running := self._running.find(parent)):
                 running.add(event.text)
@@ -191,7 +191,7 @@ class Scene:
 
     def _answer(self, event: events.Answer) -> None:
         self._flush_reasoning(event.parent)
-        reply = self._replies.pop(event.parent, Reply())
+        reply = self._replies.pop(event.parent, StreamedReply())
         if event.parent is None:
             self._waiting = None
             if self._with_answer:

@@ -6,7 +6,7 @@ its source is dropped.
 
 from agentcli.render import code
 from agentcli.render.lines import Line
-from agentcli.render.markdown import Document, Resume, code_lines, span
+from agentcli.render.markdown import Blocks, Resume, code_lines, span
 from agentcli.render.text import printable
 
 _SMALL = 4000  # characters; a larger open block is parsed again only when it has doubled, and previewed in part
@@ -47,7 +47,7 @@ class MarkdownStream:
         self._size += len(complete) + 1
         if self._size_when_parsed > _SMALL and self._size < 2 * self._size_when_parsed:
             return []
-        finished = self._take_finished(Document(self._source, width, self._resume))
+        finished = self._take_finished(Blocks(self._source, width, self._resume))
         self._size = self._size_when_parsed = sum(len(line) + 1 for line in self._source)
         return finished
 
@@ -63,9 +63,9 @@ class MarkdownStream:
 
     def _draw(self, source: list[str], partial: str, width: int) -> list[Line]:
         last = printable(partial)
-        return Document([*source, last] if last else source, width, self._resume).draw()
+        return Blocks([*source, last] if last else source, width, self._resume).draw()
 
-    def _take_finished(self, document: Document) -> list[Line]:
+    def _take_finished(self, document: Blocks) -> list[Line]:
         if not document.blocks:
             self._source = []
             return []

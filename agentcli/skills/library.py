@@ -19,7 +19,7 @@ class Skill:
     name: str
     description: str
     file: Path
-    document: markdown.Document
+    document: markdown.MarkdownFile
 
     @property
     def folder(self) -> Path:
@@ -43,7 +43,7 @@ class Skill:
         return found
 
 
-class Library:
+class SkillLibrary:
     def __init__(self, settings: Settings, emit: Emit) -> None:
         self._folders = [folder / "skills" for folder in settings.own_folders]
         self._emit = emit

@@ -15,7 +15,7 @@ _CLOSING = re.compile(r"^(?:---+|\.\.\.)[ \t]*$", re.M)
 _PLAIN_FIELD = re.compile(r"""^([\w-]+)[ ]*[:：](?![ ]*(?:[|>][-+\d]*|".*"|'.*')[ ]*$)[ ]*""", re.M)
 
 
-class Document(NamedTuple):
+class MarkdownFile(NamedTuple):
     fields: dict[str, str]  # those that are text, each on one line
     body: str
 
@@ -25,7 +25,7 @@ class Document(NamedTuple):
         return self.fields.get("description") or self.body.partition("\n")[0].strip("# \t")
 
 
-def read(path: Path) -> Document:
+def read(path: Path) -> MarkdownFile:
     try:
         status = path.stat()
     except OSError as error:
@@ -40,13 +40,13 @@ def read_limited(path: Path) -> str:
 
 
 @functools.cache
-def _read(path: Path, *version: int) -> Document:
+def _read(path: Path, *version: int) -> MarkdownFile:
     text = read_limited(path)
     if not (opening := _OPENING.match(text)):
-        return Document({}, text.strip())
+        return MarkdownFile({}, text.strip())
     if not (closing := _CLOSING.search(text, opening.end(), _LONGEST_HEADER)):
         raise UsageError(f"{path}: end the front matter with a line of ---, within {_LONGEST_HEADER:,} characters.")
-    return Document(_fields(text[opening.end() : closing.start()], path), text[closing.end() :].strip())
+    return MarkdownFile(_fields(text[opening.end() : closing.start()], path), text[closing.end() :].strip())
 
 
 def _fields(header: str, path: Path) -> dict[str, str]:

@@ -19,7 +19,7 @@ _KEYS: dict[str, dict[str, type]] = {
 
 
 @dataclass(frozen=True)
-class Step:
+class WorkflowStep:
     name: str
     target: str  # the agent or the tool
     is_agent: bool
@@ -31,7 +31,7 @@ class Workflow:
     name: str
     inputs: list[str]
     defaults: Json
-    steps: list[Step]
+    steps: list[WorkflowStep]
     output: str
 
     def values(self, words: Sequence[str], earlier: Json | None = None) -> Json:
@@ -80,7 +80,7 @@ def read(settings: Settings, name: str) -> Workflow:
     return Workflow(name, inputs, defaults, steps, table["output"] or f"{{{{{steps[-1].name}}}}}")
 
 
-def _step(number: int, table: Any) -> Step:
+def _step(number: int, table: Any) -> WorkflowStep:
     kinds = [kind for kind in _KEYS if isinstance(table, dict) and kind in table]
     if len(kinds) != 1:
         raise UsageError(f"step {number} must have either `agent` or `tool`.")
@@ -95,7 +95,7 @@ def _step(number: int, table: Any) -> Step:
     if not _NAME.fullmatch(name := table.get("name", table[kind])):
         raise UsageError(f"step {number} needs a `name` of one word.")
     args = {"task": table["task"]} if kind == "agent" else _as_json(table.get("args", {}))
-    return Step(name, table[kind], kind == "agent", args)
+    return WorkflowStep(name, table[kind], kind == "agent", args)
 
 
 def _check_references(where: str, template: Any, known: set[str]) -> None:

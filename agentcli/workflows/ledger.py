@@ -21,7 +21,7 @@ from agentcli.sessions.session import Session
 from agentcli.sessions.store import Store
 from agentcli.workflows.definition import Workflow
 
-IN_DOUBT = "was cut short, and may or may not have taken effect"
+CUT_SHORT = "was cut short, and may or may not have taken effect"
 
 _QUOTED = 300  # characters of each result in a report
 
@@ -35,7 +35,7 @@ class Attempt(NamedTuple):
         return self.result is not None and self.result.status != "error"
 
 
-class Ledger:
+class StepLedger:
     def __init__(self, store: Store, session: Session, workflow: Workflow, inputs: Json, resumed: bool) -> None:
         self.session, self.inputs = session, inputs
         self._store, self._workflow, self._resumed = store, workflow, resumed
@@ -92,7 +92,7 @@ class Ledger:
             if step.name not in attempts:
                 state = "not started"
             elif (result := attempts[step.name].result) is None:
-                state = IN_DOUBT
+                state = CUT_SHORT
             else:
                 text = " ".join(text_of(result)[:_QUOTED].split()) + "…" * (len(text_of(result)) > _QUOTED)
                 state = f"done: {text}" if attempts[step.name].is_done else "failed"
@@ -102,7 +102,7 @@ class Ledger:
 
 def open_run(
     store: Store, folder: Path, workflow: Workflow, words: Sequence[str], resume: bool, restart: bool
-) -> Ledger:
+) -> StepLedger:
     """`words` give the inputs. With none, `resume` takes the last unfinished run, whatever its inputs were."""
     start = _digest([str(folder), workflow.name])
     latest = next((name for name in store.names() if name.startswith(start) and "/" not in name), None)
@@ -110,9 +110,11 @@ def open_run(
         raise UsageError(f"No run of {workflow.name} in this folder is unfinished, so there is nothing to resume.")
     if resume and not words:
         session = store.open(latest, folder)
-        return Ledger(store, session, workflow, workflow.values([], json.loads(text_of(session.messages[0]))), resume)
+        return StepLedger(
+            store, session, workflow, workflow.values([], json.loads(text_of(session.messages[0]))), resume
+        )
     inputs = workflow.values(words)
-    ledger = Ledger(store, store.open(f"{start}-{_digest(inputs)}", folder), workflow, inputs, resume)
+    ledger = StepLedger(store, store.open(f"{start}-{_digest(inputs)}", folder), workflow, inputs, resume)
     if resume and not ledger.session.messages:
         raise UsageError("No unfinished run has these inputs. Leave them out to resume the last one.")
     if restart:

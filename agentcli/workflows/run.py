@@ -16,13 +16,13 @@ from agentcli.messages import own_text, proposal, question, text_of
 from agentcli.middleware.turn import Turn
 from agentcli.schemas import kinds_of
 from agentcli.tools import parameters_of
-from agentcli.workflows.definition import Step, Workflow
-from agentcli.workflows.ledger import IN_DOUBT, Attempt, Ledger
+from agentcli.workflows.definition import Workflow, WorkflowStep
+from agentcli.workflows.ledger import CUT_SHORT, Attempt, StepLedger
 from agentcli.workflows.references import fill
 
 
 class Run:
-    def __init__(self, agent: Agent, workflow: Workflow, ledger: Ledger) -> None:
+    def __init__(self, agent: Agent, workflow: Workflow, ledger: StepLedger) -> None:
         self._agent, self._workflow, self._ledger = agent, workflow, ledger
 
     async def work(self, turn: Turn) -> None:
@@ -52,7 +52,7 @@ class Run:
             ledger.forget()
 
     async def _step(
-        self, turn: Turn, step: Step, tool: BaseTool, where: str, known: Mapping[str, Any], last: Attempt | None
+        self, turn: Turn, step: WorkflowStep, tool: BaseTool, where: str, known: Mapping[str, Any], last: Attempt | None
     ) -> str:
         wanted = parameters_of(tool).get("properties", {})
         args = {name: fill(value, known, kinds_of(wanted.get(name))) for name, value in step.args.items()}
@@ -62,7 +62,7 @@ class Run:
             turn.emit(Notice(f"Keeping the result of {where}.", warning=changed))
             return own_text(last.result)
         if last and not last.result:
-            turn.emit(Notice(f"Last time, {step.name} {IN_DOUBT}.", warning=True))
+            turn.emit(Notice(f"Last time, {step.name} {CUT_SHORT}.", warning=True))
             if not (self._agent.options.yes or await confirm(f"Run {step.name} again?")):
                 raise AgentError("It was not run again.")
         turn.emit(Notice(f"Running {where}."))
@@ -86,13 +86,13 @@ class Run:
             except UsageError as error:
                 raise UsageError(f"[workflows.{workflow.name}]: step '{step.name}': {error}") from None
 
-    def _tool(self, step: Step) -> BaseTool:
+    def _tool(self, step: WorkflowStep) -> BaseTool:
         if step.is_agent:
             return self._agent.team.specialist(step.target, kept=self._ledger.history_of(step.name))
         return self._agent.catalog.get(step.target)
 
 
-def _check_arguments(step: Step, tool: BaseTool) -> None:
+def _check_arguments(step: WorkflowStep, tool: BaseTool) -> None:
     schema = parameters_of(tool)
     if missing := [name for name in schema.get("required", ()) if name not in step.args]:
         raise UsageError(f"{step.target} needs {', '.join(missing)} in `args`.")

@@ -10,7 +10,7 @@ import mcp_types
 import pytest
 
 from agentcli.mcp.convert import as_tool
-from agentcli.mcp.servers import Server
+from agentcli.mcp.servers import ServerConfig
 from agentcli.tools import checked_arguments, parameters_of
 from support.model import call, calls, echo, results, say
 from support.program import KEY, wait_until
@@ -97,7 +97,7 @@ def test_one_connection_lasts_the_chat_and_survives_ctrl_c(cli, model):
 )
 def test_an_open_or_odd_schema_is_left_for_its_server_to_apply(schema):
     theirs = mcp_types.Tool(name="odd", input_schema={"type": "object"} | schema)
-    tool = as_tool(SimpleNamespace(server=Server("shop", Path())), theirs, "odd")
+    tool = as_tool(SimpleNamespace(server=ServerConfig("shop", Path())), theirs, "odd")
     assert isinstance(parameters_of(tool)["properties"], dict) and checked_arguments(tool, {"a": {}}) == {"a": {}}
 
 

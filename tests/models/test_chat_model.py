@@ -24,7 +24,7 @@ from agentcli.config import endpoint, settings
 from agentcli.errors import AgentError
 from agentcli.models import embedded, wire
 from agentcli.models.chat import chat_model
-from agentcli.models.embedded import Server
+from agentcli.models.embedded import EmbeddedServer
 from support.model import DONE, Plain, ScriptedModel, call, chunk, echo, end, fragment, refuse, results, say
 
 IMAGE = {"type": "image", "base64": "AAAA", "mime_type": "image/png"}
@@ -252,7 +252,7 @@ def test_stock_middleware_can_tell_the_failures_apart(make, model):
 
 def test_the_embedded_server_is_looked_for_at_each_request(make, model, monkeypatch):
     async def start(name, *_):
-        return Server(addresses[0], "key", f"real {name}", 4096, "", None, None, "", 0)
+        return EmbeddedServer(addresses[0], "key", f"real {name}", 4096, "", None, None, "", 0)
 
     monkeypatch.setattr(embedded, "start", start)
     with ScriptedModel() as restarted:

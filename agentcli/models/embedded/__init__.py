@@ -12,17 +12,17 @@ from pathlib import Path
 from agentcli.config.settings import Settings
 from agentcli.errors import UsageError, install_hint
 from agentcli.events import Emit
-from agentcli.models.embedded.launch import Server, running
+from agentcli.models.embedded.launch import EmbeddedServer, running
 from agentcli.models.embedded.obtain import HOSTED, obtain
 from agentcli.models.embedded.source import parse
 from agentcli.models.embedded.state import stop_all
 
-__all__ = ["Server", "is_on_disk", "start", "stop_all"]
+__all__ = ["EmbeddedServer", "is_on_disk", "start", "stop_all"]
 
 _NEEDS = ("xllamacpp", "huggingface_hub", "gguf", "safetensors", "ml_dtypes")
 
 
-async def start(name: str, settings: Settings, emit: Emit, confirm: Callable[[str], Awaitable[bool]]) -> Server:
+async def start(name: str, settings: Settings, emit: Emit, confirm: Callable[[str], Awaitable[bool]]) -> EmbeddedServer:
     """The server for `name` ("" is the configured default), which stays at least as long as this process."""
     if not all(map(find_spec, _NEEDS)):
         raise UsageError(f"The local model is not installed. Add it with:\n  {install_hint('local')}\n{HOSTED}")

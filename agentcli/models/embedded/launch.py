@@ -21,7 +21,7 @@ from agentcli.saving import make_private
 
 
 @dataclass(frozen=True)
-class Server:
+class EmbeddedServer:
     url: str  # ends in /v1
     key: str = field(repr=False)
     model: str
@@ -33,7 +33,7 @@ class Server:
     idle_seconds: float
 
 
-async def running(file: Path, label: str, options: Json, idle_seconds: float, emit: Emit) -> Server:
+async def running(file: Path, label: str, options: Json, idle_seconds: float, emit: Emit) -> EmbeddedServer:
     """`options` are `threads`, `context_window` and `program`, which is "" or a llama-server to try."""
     weights = _digest(str(file), file.stat().st_mtime_ns)
     prompts = make_private(servers_folder() / "prompts")
@@ -50,7 +50,7 @@ async def running(file: Path, label: str, options: Json, idle_seconds: float, em
             found = await _started(state, options | {"idle_seconds": idle_seconds})
         emit(Progress(f"Loading {label}", 1, 1))
     url, key, window, engine = (found[name] for name in ("url", "key", "context_window", "engine"))
-    return Server(url, key, label, window, engine, state.folder, prompts, weights, idle_seconds)
+    return EmbeddedServer(url, key, label, window, engine, state.folder, prompts, weights, idle_seconds)
 
 
 def _digest(*parts: object) -> str:

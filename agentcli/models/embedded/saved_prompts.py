@@ -14,13 +14,16 @@ from typing import Any
 
 from agentcli.errors import AgentError
 from agentcli.events import Json
-from agentcli.models.embedded.launch import Server
+from agentcli.models.embedded.launch import EmbeddedServer
 
 _KEPT = 4  # files, of about 100 MB each
 
 
 async def load(
-    server: Server, prompt: str, request: Callable[[str, Json], Awaitable[Any]], read: Callable[[str], Awaitable[None]]
+    server: EmbeddedServer,
+    prompt: str,
+    request: Callable[[str, Json], Awaitable[Any]],
+    read: Callable[[str], Awaitable[None]],
 ) -> None:
     """Afterwards the server holds `prompt`. `read` has it read whatever part of that it lacks."""
     file = server.prompts / f"{server.weights}-{hashlib.sha256(prompt.encode(errors='replace')).hexdigest()[:16]}"

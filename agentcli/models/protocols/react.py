@@ -55,13 +55,13 @@ async def reply(
     return answer
 
 
-def _plain_turn(message: BaseMessage, endpoint: Endpoint) -> wire.Turn:
+def _plain_turn(message: BaseMessage, endpoint: Endpoint) -> wire.PlainMessage:
     if wire.role_of(message) == "assistant":
         return wire.turn("assistant", text_of(message))
     return wire.turn("user", text_of(message), wire.image_parts(message))
 
 
-def _turn(message: BaseMessage, endpoint: Endpoint) -> wire.Turn:
+def _turn(message: BaseMessage, endpoint: Endpoint) -> wire.PlainMessage:
     role, text = wire.role_of(message), text_of(message)
     if role == "tool":
         return wire.turn("user", f"Observation: {wire.result_text(message)}", wire.image_parts(message))

@@ -17,7 +17,7 @@ from agentcli.plugin import Refused, ToolError
 from agentcli.plugins.failures import Crash, Unloadable, failure
 
 
-class Channel:
+class Pipes:
     def __init__(self, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
         self._incoming, self._outgoing = incoming, outgoing
         self._lock = threading.Lock()

@@ -15,9 +15,9 @@ def main() -> None:
     assert spec and spec.loader
     sys.modules["agentcli"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["agentcli"])
-    from agentcli.plugins.worker.server import Server
+    from agentcli.plugins.worker.server import Worker
 
-    Server(sys.argv[1]).serve()
+    Worker(sys.argv[1]).serve()
 
 
 if __name__ == "__main__":

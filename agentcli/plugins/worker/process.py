@@ -18,7 +18,7 @@ from agentcli.events import Json
 from agentcli.plugin import Context, ToolError
 from agentcli.plugins.capture import pump
 from agentcli.plugins.threads import Call
-from agentcli.plugins.worker.channel import Channel, attempt, settled
+from agentcli.plugins.worker.channel import Pipes, attempt, settled
 from agentcli.processes import end_tree, end_tree_soon, supervised
 
 _MAIN = os.path.join(os.path.dirname(__file__), "main.py")
@@ -48,7 +48,7 @@ class Process:
         finally:
             os.close(theirs)
         assert self._process.stdout and self._process.stdin
-        self._channel = Channel(self._process.stdout, self._process.stdin)
+        self._channel = Pipes(self._process.stdout, self._process.stdin)
         self._output = pump(ours, self._show)
         atexit.register(self._finish)
         threading.Thread(target=self._read, daemon=True).start()

@@ -23,13 +23,13 @@ from agentcli.plugins.namespace import Namespace
 from agentcli.plugins.running import Request, as_text, perform, plain_display
 from agentcli.plugins.threads import Call
 from agentcli.plugins.worker import limits
-from agentcli.plugins.worker.channel import Channel, attempt, settled
+from agentcli.plugins.worker.channel import Pipes, attempt, settled
 
 
 class _Agent:
     """Stands for one call's `Host` and `Console`: each of their methods is run by agentcli."""
 
-    def __init__(self, channel: Channel, number: int, tool: str, pdb: bool) -> None:
+    def __init__(self, channel: Pipes, number: int, tool: str, pdb: bool) -> None:
         self.replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self.cancelled = threading.Event()
         self._channel, self._number, self._one_question = channel, number, threading.Lock()
@@ -74,9 +74,9 @@ class _Context(Context):
         return Path(host.ask("context", "config_folder"))
 
 
-class Server:
+class Worker:
     def __init__(self, folder: str) -> None:
-        self._channel = Channel(open(os.dup(0), "rb"), open(os.dup(1), "wb"))  # noqa: SIM115
+        self._channel = Pipes(open(os.dup(0), "rb"), open(os.dup(1), "wb"))  # noqa: SIM115
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         capture.install()
