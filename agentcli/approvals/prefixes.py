@@ -7,7 +7,7 @@ They are listed, since nothing in a command's text tells whether its arguments a
 import os
 import re
 
-# Each with the options that would run a program named in the arguments, delete a folder or print a tracked secret.
+# Each with the options that would run or install another program, destroy work or print a tracked secret.
 _PREFIXES = dict.fromkeys(("unittest", "ruff check", "ruff format", "black", "isort", "flake8", "mkdir", "touch"), "")
 _PREFIXES |= dict.fromkeys(("tsc", "eslint", "prettier", "jest", "gofmt", "cargo fmt", "git add"), "")
 _PREFIXES |= dict.fromkeys(("cargo build", "cargo check", "cargo test"), "config")
@@ -15,7 +15,8 @@ _PREFIXES |= dict.fromkeys(
     ("go build", "go test", "go vet"), "exec toolexec vettool ldflags gccgoflags compiler asmflags gcflags"
 )
 _PREFIXES |= dict.fromkeys(("npm test", "pnpm test", "yarn test"), "script-shell node-options config import loader")
-_PREFIXES |= {"pytest": "basetemp tx override-ini", "mypy": "python-executable", "git commit": "dry-run long"}
+_PREFIXES |= {"pytest": "basetemp tx override-ini", "mypy": "python-executable install-types"}
+_PREFIXES |= {"git commit": "amend dry-run long"}
 _LAUNCHER = re.compile(r"(?:(?:uv|poetry|pdm) run |npx )?(?:(?:\S*/)?python[\d.]* -m )?")
 
 
@@ -27,7 +28,8 @@ def prefix_of(words: list[str]) -> list[str]:
 def risky_options(words: list[str]) -> list[str]:
     """The arguments of a listed command that a wildcard does not stand for. An option's name may be cut short."""
     prefix, risky = _listed(words)
-    names = {word: re.split("[=.]", word.lstrip("-"))[0] for word in words[len(prefix) :] if word.startswith("-")}
+    dashes = "--" if "commit" in prefix else "-"  # to git, -am is two letters and no short form of --amend
+    names = {word: re.split("[=.]", word.lstrip("-"))[0] for word in words[len(prefix) :] if word.startswith(dashes)}
     found = [word for word, name in names.items() if name[1:] and any(each.startswith(name) for each in risky)]
     if "override-ini" in risky:  # pytest also takes options from these
         found += [word for word in words[len(prefix) :] if word.startswith("@") or "addopts" in word]

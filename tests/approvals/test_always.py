@@ -72,6 +72,12 @@ def test_a_wildcard_does_not_stand_for_an_option_that_runs_a_program(here):
     assert not other_than("runs", "shell", ["go test -v -count=1", "pytest --tb=short", "mypy --python-executable a"])
 
 
+def test_allowing_commits_does_not_allow_replacing_one(here):
+    set_rules(here, allow=["shell(git commit *)"])
+    assert not other_than("asks", "shell", ["git commit --amend -m a", "git commit -a --am"])
+    assert not other_than("runs", "shell", ["git commit -am a", "git commit --all -m amend"])
+
+
 def test_edits_in_this_folder_leave_out_what_is_protected_secret_outside_or_ruled(here):
     set_rules(here, ask=["edit_file(api/**)"], deny=["write_file(*.lock)"])
     (here.folder / "link").symlink_to("..")
