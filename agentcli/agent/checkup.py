@@ -23,8 +23,9 @@ if TYPE_CHECKING:
     from agentcli.agent.models import Model
 
 _BUILD = (
-    "  git clone --depth 1 https://github.com/ggml-org/llama.cpp && cmake -S llama.cpp -B llama.cpp/build && "
-    "cmake --build llama.cpp/build --config Release -j 4 -t llama-server\n"
+    "  git clone --depth 1 https://github.com/ggml-org/llama.cpp\n"
+    "  cmake -S llama.cpp -B llama.cpp/build\n"
+    "  cmake --build llama.cpp/build --config Release -j 4 -t llama-server\n"
     "Then put it on the PATH, or give its full path as `server` under [local] in config.toml."
 )
 _LOCKER = {"type": "object", "properties": {"locker": {"type": "string"}}, "required": ["locker"]}

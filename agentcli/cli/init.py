@@ -27,8 +27,10 @@ def init(
     lines = [f"Made {', '.join(made)}."] if made else []
     if not files.is_ours(folder / "config.toml"):
         lines.append("The config.toml here is another program's. It applies only if you add an [agentcli] table.")
-    enter = "" if folder.resolve() == Path.cwd().resolve() else f"{command_line(['cd', str(folder)])} && "
-    print(printable("\n".join([*lines, f"Trusted: {folder.resolve()}", f"Next: {enter}agentcli tools new NAME"])))
+    lines += [f"Trusted: {folder.resolve()}", "Next:"]
+    if folder.resolve() != Path.cwd().resolve():  # a line of its own, as Windows PowerShell has no &&
+        lines.append(f"  {command_line(['cd', str(folder)])}")
+    print(printable("\n".join([*lines, "  agentcli tools new NAME"])))
 
 
 def _confirm_contents(folder: Path) -> None:

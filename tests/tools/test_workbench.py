@@ -37,6 +37,10 @@ def test_from_an_empty_folder_to_a_working_tool_with_no_model(cli):
     assert "cannot name a function" in cli("tools", "new", "../up", code=2).stderr
 
 
+def test_init_suggests_one_command_a_line(cli):
+    assert cli("init", "my shop").stdout.endswith("Next:\n  cd 'my shop'\n  agentcli tools new NAME\n")
+
+
 def test_init_trusts_nothing_that_was_there_unasked_and_replaces_nothing(cli):
     cli.write("plugins/theirs.py", "open('ran', 'w').close()")
     config = cli.write("config.toml", "title = 'site'")
