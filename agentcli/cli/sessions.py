@@ -102,15 +102,14 @@ def delete(names: Annotated[list[str], typer.Argument(metavar="NAME...")]) -> No
     Example: agentcli sessions delete trip
     """
     from agentcli.database import DiskFull
-    from agentcli.messages import is_question, text_of
     from agentcli.repl.history import forget
 
     store = _store()
     questions: dict[str, list[str]] = {}
     for name in {" ".join(name.split()) for name in names} & set(store.names()):
         questions[name] = []
-        with suppress(AgentError):  # a damaged session can still be deleted
-            questions[name] = list(map(text_of, filter(is_question, store.open(name, Path()).messages)))
+        with suppress(AgentError, ValueError, TypeError):  # a damaged session can still be deleted
+            questions[name] = store.questions(name)
     try:
         store.delete(*names)
     except DiskFull:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -42,7 +43,10 @@ def forget(session: str, questions: Collection[str]) -> None:
         start = 0
         for line in file.readlines():
             text, owner = _parse(line)
-            if owner == session or (text and not owner and text.strip() in typed):
+            said = re.sub(
+                r"\A/[\w:-]+\s+", "", text.strip()
+            )  # what follows a command, such as /plan, is a question too
+            if owner == session or (text and not owner and typed & {text.strip(), said}):
                 file.seek(start)
                 file.write(b" " * len(line.rstrip(b"\n")))
             start += len(line)

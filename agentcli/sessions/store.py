@@ -1,5 +1,6 @@
 """All of a user's sessions: finds, makes and deletes them."""
 
+import json
 import os
 import time
 from contextlib import ExitStack, suppress
@@ -51,6 +52,11 @@ class Store:
     def names(self) -> list[str]:
         """Newest first."""
         return [name for (name,) in self.database.rows(f"SELECT name FROM sessions ORDER BY {HEAD} DESC")]
+
+    def questions(self, name: str) -> list[str]:
+        """All that the user has said in that session, also in turns that were taken back."""
+        query = "SELECT text FROM entries JOIN sessions ON session = sessions.id WHERE name = ? AND role = 'user'"
+        return [json.loads(text) for (text,) in self.database.rows(query, [name])]
 
     def delete(self, *names: str) -> None:
         """Deletes all of them or none, and wipes their text from the file. What a fork shares stays with the fork."""

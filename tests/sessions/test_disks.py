@@ -81,14 +81,16 @@ def test_an_older_file_is_unchanged_by_reading_and_upgraded_by_its_first_write(t
 def test_deleting_a_session_removes_what_was_typed_in_it(here, model):
     model.respond = lambda request: say("Noted.")
     here("ask", "--session", "gone", "old private")
-    file = here.write(here.home / "prompts.jsonl", "".join(json.dumps(t) + "\n" for t in ("old private", "old other")))
+    here("chat", "--session", "gone", stdin="undone private\n/undo\nplanned private\n")
+    old = "old private", "undone private", "/plan planned private", "old other"  # as version 0.1 stored them
+    file = here.write(here.home / "prompts.jsonl", "".join(json.dumps(text) + "\n" for text in old))
     terminal = here.terminal("chat", "--session", "gone")
     for line in ("new private", "/undo", "/fork kept", "new other"):
         terminal.enter(line)
     terminal.send("\x04")
     assert terminal.wait() == 0
     here("sessions", "delete", "gone", "unknown", code=2)
-    assert file.read_text().count("private") == 2
+    assert file.read_text().count("private") == 4
     here("sessions", "delete", "gone")
     assert "private" not in file.read_text()
     assert list(PromptHistory(str, str, save=False).load_history_strings()) == ["new other", "old other"]
