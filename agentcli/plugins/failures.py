@@ -76,7 +76,11 @@ def reason(error: BaseException) -> str:
     missing = error.name if isinstance(error, ModuleNotFoundError) else None
     if missing and "." not in missing:
         if folder := _folder_with(missing, author_line(error)):
-            remedy = f"It is in {folder}. Name your Python and that folder in plugins.toml, beside the plugin"
+            remedy = (
+                f"It is in {folder}. Install your project where agentcli is, with pip install -e, or add that folder "
+                "to PYTHONPATH. A plugin with no middleware, state or graph can instead run in your project's own "
+                "Python. For that, put this in plugins.toml, beside the plugin"
+            )
             return f'ModuleNotFoundError: {error}. {remedy}:\npython = "../.venv"\npaths = ["{folder.as_posix()}"]'
         package = _PACKAGES.get(missing, missing.replace("_", "-"))
         return f"ModuleNotFoundError: {error}. {_install_remedy.replace('{package}', package)}"

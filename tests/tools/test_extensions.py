@@ -114,3 +114,13 @@ def test_a_worker_refuses_what_needs_the_graph_and_runs_other_langchain_tools(he
     notices = bench.notices()
     assert len(notices) == len(refused) and all("cannot work in a worker process. Move it" in each for each in notices)
     assert bench.text("fine") == "ok"
+
+
+def test_the_advice_for_a_missing_own_package_works_for_middleware(cli):
+    cli.write(
+        "src/crm/__init__.py", "from langchain.agents.middleware import PIIMiddleware\nALL = [PIIMiddleware('ip')]"
+    )
+    cli.write("plugins/mine.py", "from crm import ALL as middleware")
+    said = cli("tools", "list", "--plugins", "plugins").stderr
+    assert f"It is in {cli.folder / 'src'}" in said and "PYTHONPATH" in said
+    assert "mine" not in cli("tools", "list", "--plugins", "plugins", env={"PYTHONPATH": "src"}).stderr
