@@ -9,7 +9,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import IO, NamedTuple, TextIO
+from typing import IO, Any, NamedTuple, TextIO
 
 _MAY_GO_ON = bytes([ord("\r"), *range(0x80, 0x100)])  # may be the start of a line end or of a character
 _MOST_HELD = 1_000_000
@@ -72,6 +72,32 @@ def in_background(fd: int) -> bool:
         return sys.platform != "win32" and os.tcgetpgrp(fd) != os.getpgrp()
     except OSError:  # not the controlling terminal
         return False
+
+
+class Echo:
+    """The terminal's own showing of typed keys. Only the one who turned it off turns it on again."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._modes: list[Any] | None = None
+
+    def turn_off(self) -> None:
+        if sys.platform != "win32" and not in_background(self._stream.fileno()):
+            import termios
+
+            with suppress(termios.error):
+                if (modes := termios.tcgetattr(self._stream))[3] & termios.ECHO:
+                    self._modes = list(modes)
+                    modes[3] &= ~(termios.ECHO | termios.ICANON)  # with only echo off, terminals assume a password
+                    termios.tcsetattr(self._stream, termios.TCSANOW, modes)
+
+    def restore(self) -> None:
+        modes, self._modes = self._modes, None
+        if modes is not None and sys.platform != "win32":
+            import termios
+
+            with suppress(termios.error):
+                termios.tcsetattr(self._stream, termios.TCSANOW, modes)
 
 
 def open_terminal() -> int | None:

@@ -10,7 +10,7 @@ import sys
 import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Any, TextIO
+from typing import TextIO
 
 from rich.console import Console
 
@@ -33,7 +33,7 @@ class Terminal:
         self._codes = Codes(console.encoding, escapes=self.can_redraw, colour=not console.no_color)
         self._live = ""  # as it is on screen
         self._held = False
-        self._modes: list[Any] | None = None
+        self._echo = streams.Echo(stream)
         self._handled: list[signal.Signals] = []
 
     @property
@@ -62,16 +62,11 @@ class Terminal:
 
     def release(self) -> None:
         """Erases the live region, and gives back the cursor and the echo."""
-        live, held, modes = self._live, self._held, self._modes
-        self._live, self._held, self._modes = "", False, None
+        live, held, self._live, self._held = self._live, self._held, "", False
         if held:
             with suppress(OSError):  # not through the stream, as a signal may have interrupted a write to it
                 os.write(self._stream.fileno(), (_ERASE * bool(live) + _RESTORE).encode())
-        if modes is not None and sys.platform != "win32":
-            import termios
-
-            with suppress(termios.error):
-                termios.tcsetattr(self._stream, termios.TCSANOW, modes)
+        self._echo.restore()
 
     def guard(self) -> None:
         """Until `unguard`, the terminal is released before a signal stops or ends the process."""
@@ -88,7 +83,8 @@ class Terminal:
             signal.signal(self._handled.pop(), signal.SIG_DFL)
 
     def _on_signal(self, number: int, _frame: object) -> None:
-        self.release()
+        for restore in list(shutdown.terminal_restorers):
+            restore()
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
         signal.signal(number, self._on_signal)
@@ -96,11 +92,5 @@ class Terminal:
     def _hold(self) -> None:
         self._held = True
         self._stream.write(_HIDE_CURSOR)
-        if self._owns_keyboard and sys.platform != "win32" and not streams.in_background(self._stream.fileno()):
-            import termios
-
-            with suppress(termios.error):
-                self._modes = termios.tcgetattr(self._stream)
-                modes = termios.tcgetattr(self._stream)
-                modes[3] &= ~(termios.ECHO | termios.ICANON)  # with only echo off, terminals assume a password
-                termios.tcsetattr(self._stream, termios.TCSANOW, modes)
+        if self._owns_keyboard:
+            self._echo.turn_off()

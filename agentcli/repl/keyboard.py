@@ -21,7 +21,7 @@ from prompt_toolkit.key_binding import KeyPress
 from prompt_toolkit.keys import Keys
 
 from agentcli import streams
-from agentcli.events import Event, Typing
+from agentcli.events import Event, Handover, Typing
 from agentcli.render.views import View
 from agentcli.repl.questions import take_typed_ahead
 
@@ -165,12 +165,14 @@ class TypedAhead:
 class ListeningView:
     """A view that also shows what is typed. It leaves the keyboard alone while a question has it."""
 
-    def __init__(self, view: View, typed: TypedAhead) -> None:
-        self._view, self._pauses = view, 0
+    def __init__(self, view: View, typed: TypedAhead, echo: streams.Echo) -> None:
+        self._view, self._echo, self._pauses = view, echo, 0
         self._listening = asyncio.create_task(typed.listen(view.show, lambda: self._pauses > 0))
 
     def show(self, event: Event) -> None:
         self._view.show(event)
+        if isinstance(event, Handover):  # a debugger leaves it to the terminal to show what is typed
+            self._echo.restore()
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -179,6 +181,7 @@ class ListeningView:
             with self._view.paused():
                 yield
         finally:
+            self._echo.turn_off()
             self._pauses -= 1
 
     def close(self) -> None:

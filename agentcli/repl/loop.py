@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import codecs
 import os
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import TYPE_CHECKING, BinaryIO, TextIO
 
 from agentcli import __version__, streams
@@ -44,8 +44,10 @@ async def _typed(chat: Chat, stdin: int, first: str) -> int:
         if not ahead and not first:  # after a question the server holds the conversation, which this must not replace
             ahead.append(asyncio.create_task(_read_ahead(chat)))
 
-    with open(stdin, encoding=streams.encoding_of(stdin), errors="replace") as keyboard:
-        prompt = _prompt(chat, keyboard)
+    with (
+        open(stdin, encoding=streams.encoding_of(stdin), errors="replace") as keyboard,
+        _prompt(chat, keyboard) as prompt,
+    ):
         chat.is_typed = True
         if first:
             chat.say("> " + first.replace("\n", "\n  "))
@@ -78,9 +80,9 @@ async def _read_ahead(chat: Chat) -> None:
         await chat.agent.read_ahead()
 
 
-def _prompt(chat: Chat, keyboard: TextIO) -> Prompt | plain_prompt.PlainPrompt:
+def _prompt(chat: Chat, keyboard: TextIO) -> AbstractContextManager[Prompt | plain_prompt.PlainPrompt]:
     if plain_prompt.is_needed():
-        return plain_prompt.PlainPrompt(keyboard)
+        return nullcontext(plain_prompt.PlainPrompt(keyboard))
     from agentcli.repl.prompt import Prompt
 
     return Prompt(chat, keyboard)

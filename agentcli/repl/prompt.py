@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple, TextIO
+from typing import TYPE_CHECKING, NamedTuple, Self, TextIO
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, get_common_complete_suffix
@@ -19,6 +19,7 @@ from prompt_toolkit.keys import Keys
 from prompt_toolkit.output import create_output
 from prompt_toolkit.styles import Style
 
+from agentcli import shutdown, streams
 from agentcli.render import wording
 from agentcli.render.text import one_line, printable
 from agentcli.render.views import remarks
@@ -53,7 +54,7 @@ class Entry(NamedTuple):
 
 class Prompt:
     def __init__(self, chat: Chat, keyboard: TextIO) -> None:
-        self._chat = chat
+        self._chat, self._echo = chat, streams.Echo(keyboard)
         self._pastes: dict[str, str] = {}  # by the label that stands for each in the line
         agent = chat.agent
         history = PromptHistory(
@@ -81,7 +82,17 @@ class Prompt:
         self._session.app.terminal_size_polling_interval = 0.5 if os.name == "nt" else None  # elsewhere, a signal tells
         self._ahead = TypedAhead(self._session.input, agent.inbox, self._pasted, self._as_message)
         self.end_turn = self._ahead.end_turn
-        chat.listening = lambda view: ListeningView(view, self._ahead)
+        chat.listening = lambda view: ListeningView(view, self._ahead, self._echo)
+
+    def __enter__(self) -> Self:
+        """Until the chat ends, the terminal echoes no key. One typed between two prompts would land among our text."""
+        self._echo.turn_off()
+        shutdown.terminal_restorers.add(self._echo.restore)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        shutdown.terminal_restorers.discard(self._echo.restore)
+        self._echo.restore()
 
     async def read(self, once_shown: Callable[[], None]) -> Entry:
         """Raises EOFError at Ctrl-D. Ctrl-C gives an empty entry."""
@@ -114,6 +125,7 @@ class Prompt:
     @contextmanager
     def away(self) -> Iterator[None]:
         """Pastes are marked meanwhile too, or each line of one would be sent as a message at the next prompt."""
+        self._echo.turn_off()  # again, if Ctrl-Z has turned it on
         output = self._session.output
         output.enable_bracketed_paste()
         output.flush()

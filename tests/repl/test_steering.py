@@ -1,6 +1,7 @@
 """What the user does while a turn runs, and the habits that other chat programs teach."""
 
 import subprocess
+import termios
 import threading
 
 import pytest
@@ -85,6 +86,25 @@ def test_esc_keeps_the_output_and_the_step_limit_offers_to_go_on(cli, model):
     terminal.expect("Go on for", 2)
     terminal.send("n\r")
     assert "This chat 6 " in " ".join(terminal.enter("/cost").split())
+
+
+def test_keys_typed_during_a_command_show_only_at_the_next_prompt(cli):
+    cli.plugin("""
+        import os, time
+        open("loading", "w").close()
+        while not os.path.exists("go"):
+            time.sleep(0.01)
+    """)
+    terminal = cli.terminal("chat")
+    terminal.prompt()
+    terminal.send("/tools\r")
+    wait_until(lambda: terminal.read() or (cli.folder / "loading").exists())
+    terminal.send("early 你号\x7f好")
+    cli.write("go", "")
+    terminal.expect("> early 你好")
+    assert terminal.text.count("early") == 1
+    terminal.send("\x15\x04")
+    assert terminal.wait() == 0 and termios.tcgetattr(terminal.fd)[3] & termios.ECHO
 
 
 def test_a_long_call_shows_as_it_streams_with_keys_masked(cli, model):

@@ -36,6 +36,7 @@ def test_breakpoint_and_pdb_in_a_chat(cli, model, in_worker):
     assert STOP in chat.text
     chat.send("half = half + 1000\r")
     chat.expect("(Pdb)", 2)
+    assert "(Pdb) half = half + 1000" in chat.text
     chat.send("c\r")
     chat.expect("1042", 2)  # the observation, and the answer
     chat.prompt()
