@@ -75,7 +75,8 @@ def _hidden_differences(found: str, wanted: str, first: int) -> Iterator[str]:
     ours, theirs = (re.findall(r"[^\S\n]+|[A-Za-z0-9_]+|.|\n", text) for text in (found, wanted))
     for kind, start, end, left, right in SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes():
         has, given = "".join(ours[start:end]), "".join(theirs[left:right])
-        is_around = not given and left in (0, len(theirs))  # the rest of a line, which `old` need not hold
+        # The rest of a line, which `old` need not hold.
+        is_around = (left == 0 and has.endswith(given)) or (right == len(theirs) and has.startswith(given))
         if has.strip() and given.strip():  # a word, in which only one sign may differ
             head = shared(has, given)
             tail = shared(has[head:][::-1], given[head:][::-1])

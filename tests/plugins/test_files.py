@@ -172,6 +172,12 @@ def test_a_glob_finds_its_files_in_any_usual_spelling(here, tools):
         assert not result.ok and "glob" in result.text and not result.location
 
 
+def test_a_failed_edit_does_not_blame_the_part_of_an_indent_that_was_left_out(here, tools):
+    here.write("a.py", "if a:\n        total(1, 2)\n")
+    said = tools("edit_file", path="a.py", old="  total(1,  2)", new="x").text
+    assert said.endswith("total(1, 2)\n[Line 2 has one space where `old` has 2 x space.]")
+
+
 def test_a_failed_edit_shows_the_nearest_text_and_what_cannot_be_seen(here, tools):
     lines = ["def total(rows):", "\treturn sum(rows)  ", "", "price\xa0= 5", "say(“hi”)", "zero\u200bwidth = 1"]
     here.write("a.py", "\n".join([*lines, "x" * 5000 + " limit = 30; " + "y" * 5000, f"token = '{KEY}'", ""]))
