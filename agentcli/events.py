@@ -69,7 +69,7 @@ class Event:
 
     def to_json(self) -> Json:
         data: Json = {"type": self.type}
-        for name in (each.name for each in fields(self)):
+        for name in (each.name for each in fields(self) if each.repr):
             if (value := getattr(self, name)) is not None and not callable(value):
                 data[name] = display_to_json(value) if isinstance(value, Display) else value
         return data
@@ -176,6 +176,7 @@ class Observation(Event):
     location: str = ""  # of an exception: "file:line in function", then that line of source on a second line
     display: Display | None = None
     summary: str = ""  # one line that can stand for `text`, such as "Read 580 lines"
+    images: tuple[str, ...] = field(default=(), repr=False)  # as URLs; `text` ends in a line "[image]" for each
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,14 @@ TASK_PARAMETERS: Json = {
 _parameters: dict[int, Json] = {}  # by the id of a living tool, since tools cannot be hashed
 
 
+class FailedWithContent(ToolError):
+    """A failure that the model gets as this content, which may hold images."""
+
+    def __init__(self, text: str, content: str | list[Json]) -> None:
+        super().__init__(text)
+        self.content = content
+
+
 class _NothingInjected(BaseModel):
     pass
 

@@ -9,7 +9,7 @@ from agentcli.errors import install_hint
 from agentcli.events import Json
 from agentcli.loops import in_thread
 from agentcli.plugin import ToolError
-from agentcli.tools import TASK_PARAMETERS, Tool, make_tool, task_in, write
+from agentcli.tools import TASK_PARAMETERS, FailedWithContent, Tool, make_tool, task_in, write
 
 
 def remote_agent(name: str, description: str, url: str, token: str, silence_seconds: float, bare: bool) -> Tool:
@@ -29,7 +29,8 @@ def remote_agent(name: str, description: str, url: str, token: str, silence_seco
         try:
             answer, remark = await remote.run(task)
         except ToolError as error:
-            raise ToolError(f"The remote agent '{name}' failed: {error}") from None
+            text = f"The remote agent '{name}' failed: {error}"
+            raise FailedWithContent(text, text if bare else remote.files.content(text)) from None
         if remark and bare:
             write(f"{remark}\n")
         return answer if bare else remote.files.content(f"{answer}\n\n[{remark}]".lstrip("\n") if remark else answer)

@@ -16,7 +16,6 @@ from agentcli.loops import submit
 from agentcli.mcp import repair, resources
 from agentcli.mcp.connection import Connection
 from agentcli.media import Files
-from agentcli.plugin import ToolError
 from agentcli.secrets import mask
 
 if TYPE_CHECKING:
@@ -29,16 +28,17 @@ def describe(theirs: types.Tool) -> tuple[str, Json]:
 
 
 def as_tool(connection: Connection, theirs: types.Tool, name: str) -> Tool:
-    from agentcli.tools import CONTEXT, make_tool  # LangChain, which a listing does not need
+    from agentcli.tools import CONTEXT, FailedWithContent, make_tool  # LangChain, which a listing does not need
 
     async def run(args: Json) -> str | list[Json]:
         context, files = CONTEXT.get(None), Files()
         result = await asyncio.wrap_future(submit(connection.call(theirs, args, connection.user.of_turn(context))))
         for_model = not context or context.for_model
         text = mask(_result(result, files, for_model), connection.secrets)
+        content = files.content(text) if for_model else text
         if result.is_error:
-            raise ToolError(text)
-        return files.content(text) if for_model else text
+            raise FailedWithContent(text, content)
+        return content
 
     # Only the user can waive approval. A server's word that a tool only reads just lets it run beside others.
     changes = not (theirs.annotations and theirs.annotations.read_only_hint)

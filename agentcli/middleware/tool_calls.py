@@ -24,7 +24,7 @@ from agentcli.middleware.long_results import PAGER
 from agentcli.middleware.turn import TURN, Turn
 from agentcli.plugin import Result, ToolError
 from agentcli.plugins.failures import failure
-from agentcli.tools import injected_of, kind_of, traits_of
+from agentcli.tools import FailedWithContent, injected_of, kind_of, traits_of
 
 _START_SECONDS = 1.0
 _REMEMBERED = 2000  # calls, running or ended
@@ -72,6 +72,8 @@ class ToolCalls(Middleware):
                 raise
             text, host.metadata["location"] = failure(error)
             result = failed(call, text)
+            if isinstance(error, FailedWithContent):
+                result.content = error.content  # type: ignore[assignment]
         finally:
             HOST.reset(token)
             host.metadata["printed"] = host.close()

@@ -27,7 +27,7 @@ from agentcli.serve.exposure import log, may_go_unnamed, say
 from agentcli.serve.http import Door
 from agentcli.sessions.conversation import Conversation
 from agentcli.streams import claim
-from agentcli.tools import kind_of, parameters_of
+from agentcli.tools import kind_of, only_reads, parameters_of
 
 
 async def serve(agent: Agent, named: Sequence[str], door: Door | None) -> None:
@@ -76,6 +76,7 @@ class _Offer:
                 title=None if name == tool.name else tool.name,
                 description=tool.description,
                 input_schema=_schema(tool),
+                annotations=types.ToolAnnotations(read_only_hint=True) if only_reads(tool) else None,
             )
             for name, tool in self._offered().items()
         ]
@@ -87,7 +88,7 @@ class _Offer:
         offered = self._offered()
         if not (tool := offered.get(_legal(params.name))):
             raise MCPError(types.INVALID_PARAMS, f"There is no tool '{params.name}'.{suggestion(params.name, offered)}")
-        text, ok, printed = "", False, 0
+        result, printed = Observation("", "", False), 0
         request = context.request  # over HTTP
         caller = (request.user.username, request.headers.get("mcp-session-id")) if request else ()
         # Only the client knows how much its model can take, and it may be no model at all, so results are whole.
@@ -98,8 +99,8 @@ class _Offer:
                 if isinstance(event, Output):
                     await context.session.report_progress(printed := printed + 1, message=_encodable(event.text))
                 elif isinstance(event, Observation | Failure) and event.parent is None:
-                    text, ok = event.text, isinstance(event, Observation) and event.ok
-        return types.CallToolResult(content=[types.TextContent(text=_encodable(text))], is_error=not ok)
+                    result = event if isinstance(event, Observation) else Observation("", event.text, False)
+        return types.CallToolResult(content=_content(result), is_error=not result.ok)
 
     def _offered(self) -> dict[str, BaseTool]:
         """As the plugin files stand now."""
@@ -113,6 +114,18 @@ class _Offer:
 def _schema(tool: BaseTool) -> Json:
     """As its author wrote it, where shortening it would lose its dialect or its named types."""
     return (isinstance(tool, PluginTool) and tool.spec.full_parameters) or parameters_of(tool)
+
+
+def _content(result: Observation) -> list[types.ContentBlock]:
+    text = result.text
+    images: list[types.ContentBlock] = []
+    for url in result.images:
+        text = text.removesuffix("[image]").removesuffix("\n")
+        if inline := re.fullmatch(r"data:([^;,]*);base64,(.*)", url, re.S):
+            images.append(types.ImageContent(mime_type=inline[1], data=inline[2]))
+        else:
+            images.append(types.ResourceLink(uri=url, name="image"))
+    return [types.TextContent(text=_encodable(text)), *images] if text or not images else images
 
 
 def _new_state(*caller: str | None) -> Conversation:

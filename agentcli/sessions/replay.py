@@ -48,8 +48,10 @@ def observation(result: ToolMessage, numbers: Numbers, name: str = "") -> Observ
         display = display_from_json(more["display"]) if more.get("display") else None
     except (KeyError, TypeError):  # a kind that a later release stored; the text says the same
         display = None
-    text = "\n".join(filter(None, [text_of(result), *("[image]" for _ in images_of(result))]))
+    images = tuple(images_of(result))
+    text = "\n".join(filter(None, [text_of(result), *("[image]" for _ in images)]))
     return Observation(
         call_id, text, result.status != "error", name or result.name or "", numbers.get(call_id, 0),
         more.get("seconds", 0.0), more.get("printed", ""), more.get("location", ""), display, more.get("summary", ""),
+        images,
     )  # fmt: skip

@@ -76,6 +76,15 @@ def test_an_image_is_a_block_of_the_result(here, raw, monkeypatch):
     assert shown == {"type": "image", "mime_type": "image/png", "base64": PNG}
 
 
+def test_a_failed_call_s_image_reaches_the_model(here, model, raw, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(here.folder))
+    content = [text("No such button."), {"type": "image", "mimeType": "image/png", "data": PNG}]
+    raw.replies = {"tools/list": {"tools": [tool("click")]}, "tools/call": {"content": content, "isError": True}}
+    model.script(call("click"), say("done"))
+    assert not converse("go").of("observation")[0]["ok"]
+    assert "No such button." in results(model.requests[1])[0] and f"base64,{PNG}" in json.dumps(model.requests[1])
+
+
 def test_a_fault_in_one_tool_costs_no_other(here, model, raw):
     odd = [
         {"name": "bare"}, {"name": "untyped", "inputSchema": {}}, tool("listed", properties=[]),

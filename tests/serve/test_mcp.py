@@ -104,6 +104,29 @@ def test_the_plugin_folder_over_stdio(cli, mode):
     assert not strays and "Traceback" not in log and "shell: peek" in log
 
 
+def test_images_and_the_read_only_mark_reach_the_client(cli):
+    cli.plugin("""
+        from agentcli.plugin import tool
+
+        @tool(changes=False)
+        def shot(caption: str) -> list:
+            "Take a picture."
+            image = {"type": "image", "base64": "AAAA", "mime_type": "image/png"}
+            return [{"type": "text", "text": caption}, image, {"type": "image", "url": "https://example.com/a.png"}]
+    """)
+    parameters = StdioServerParameters(command=PROGRAM, args=["serve", "mcp"], env=cli.env, cwd=cli.folder)
+
+    async def run(log):
+        async with Client(stdio_client(parameters, log)) as client:
+            assert (await client.list_tools()).tools[0].annotations.read_only_hint
+            return [(await client.call_tool("shot", {"caption": caption})).content for caption in ("A cat.", "")]
+
+    with open(cli.home / "log", "w") as log:
+        (text, image, link), without_text = asyncio.run(run(log))
+    assert (text.text, image.data, image.mime_type) == ("A cat.", "AAAA", "image/png")
+    assert link.uri == "https://example.com/a.png" and without_text == [image, link]
+
+
 def test_named_tools_over_http_need_the_token_and_pass_the_gate(here, model):
     here.plugin(PLUGIN)
     here.write("note.txt", "hello")
