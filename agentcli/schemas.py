@@ -6,7 +6,7 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
@@ -158,22 +158,16 @@ def _finer_problems(schema: Json, args: Json) -> list[str]:
     return [f"'{'.'.join(map(str, each.absolute_path)) or 'arguments'}': {each.message[-200:]}." for each in errors]
 
 
-def full_schema_of(tool: Any) -> Json:
-    """A LangChain tool's JSON Schema, not shortened."""
+def schema_of(tool: Any, starred: Sequence[str] = ()) -> Json:
+    """A LangChain tool's JSON Schema, not shortened. It leaves out the `starred` parameters, which LangChain lists."""
     model = tool.tool_call_schema
     if tool.args_schema is None and "tool_input" in tool.args:  # LangChain's `Tool`, which takes one string
         model = {"properties": tool.args, "required": list(tool.args)}
     elif not isinstance(model, dict):
         model = model.model_json_schema() if hasattr(model, "model_json_schema") else model.schema()
-    return dict(model)
-
-
-def schema_of(tool: Any) -> Json:
-    """The parameters of a LangChain tool that a model gives."""
-    schema = parameters_from(full_schema_of(tool))
-    if "kwargs" not in schema.get("required", ()) and not isinstance(tool.args_schema, dict):
-        schema["properties"].pop("kwargs", None)  # LangChain's name for **kwargs
-    return schema
+    hidden = {*starred, *(() if isinstance(tool.args_schema, dict) else ["kwargs"])} - {*model.get("required", ())}
+    shown = {name: each for name, each in model.get("properties", {}).items() if name not in hidden}
+    return {**model, "properties": shown} if "properties" in model else dict(model)
 
 
 def parameters_from(schema: Json) -> Json:

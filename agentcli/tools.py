@@ -19,7 +19,7 @@ from pydantic import BaseModel, Field
 from agentcli.events import Display, Json
 from agentcli.loops import run_sync
 from agentcli.plugin import Context, Result, ToolError, Traits
-from agentcli.schemas import check, schema_of
+from agentcli.schemas import check, parameters_from, schema_of
 
 # The running call's. The approval middleware sets it, once the call has passed the gate.
 CONTEXT: ContextVar[Context] = ContextVar("context")
@@ -115,7 +115,7 @@ def parameters_of(tool: BaseTool) -> Json:
     if isinstance(tool, Tool) and isinstance(tool.args_schema, dict):
         return tool.args_schema
     if id(tool) not in _parameters:
-        _parameters[id(tool)] = schema_of(tool)
+        _parameters[id(tool)] = parameters_from(schema_of(tool))
         weakref.finalize(tool, _parameters.pop, id(tool), None)
     return _parameters[id(tool)]
 

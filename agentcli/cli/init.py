@@ -17,8 +17,8 @@ def init(
     Example: agentcli init my-project
     """
     from agentcli.config import files, trust
-    from agentcli.plugins.scaffold import new_project
     from agentcli.render.text import printable
+    from agentcli.workbench.scaffold import new_project
 
     if not yes and not trust.is_trusted(folder):
         _confirm_contents(folder)

@@ -74,10 +74,10 @@ def call(
     """
     import asyncio
 
-    from agentcli.plugins.typed_arguments import from_json, from_words
     from agentcli.render.views import open_view
     from agentcli.repl.direct_call import call_events
     from agentcli.repl.driver import drive
+    from agentcli.workbench.typed_arguments import from_json, from_words
 
     given = {} if args is None else from_json(args)
     agent = flags.make_agent(may_ask=True, no_save=True)
@@ -103,7 +103,7 @@ def new(
     Example: agentcli tools new get_weather
     """
     from agentcli.config import paths
-    from agentcli.plugins.scaffold import new_tool, tool_name
+    from agentcli.workbench.scaffold import new_tool, tool_name
 
     name, settings = tool_name(name), flags.settings()
     in_project = settings.trusted and not user
@@ -127,7 +127,7 @@ def check(
     Example: agentcli tools check
     """
     from agentcli.cli.catalog import load_catalog
-    from agentcli.plugins.checks import file_findings, findings, is_own
+    from agentcli.workbench.checks import file_findings, findings, is_own
 
     catalog = load_catalog(flags, quiet=True)
     offered = list(catalog.specs.values())
@@ -157,9 +157,9 @@ def try_question(
     """
     import asyncio
 
-    from agentcli.plugins.trials import count
     from agentcli.render.listing import print_table
     from agentcli.repl.trial import propose
+    from agentcli.workbench.trials import count
 
     if not (text := " ".join(question).strip()):
         raise UsageError("There is no question. Give one that your tool should answer.")

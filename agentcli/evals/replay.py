@@ -12,8 +12,8 @@ from agentcli.mcp import servers
 from agentcli.messages import proposal, question, text_of
 from agentcli.middleware.turn import Turn
 from agentcli.plugin import ToolError
-from agentcli.plugins.difference import difference
 from agentcli.tools import checked_arguments, traits_of
+from agentcli.workbench.difference import difference
 
 
 class Replay:

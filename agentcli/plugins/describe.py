@@ -5,40 +5,28 @@ A worker runs this too, so it imports LangChain only for a plugin that has alrea
 
 from __future__ import annotations
 
-import enum
 import inspect
+import json
 import os
 import re
 import traceback
 import typing
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from types import ModuleType
-from typing import Annotated, Any
+from typing import Any
 
 from agentcli import plugin
 from agentcli.events import Json
-from agentcli.plugin import Context, Declaration, ToolError, Traits
+from agentcli.plugin import Context, Declaration, Traits
 from agentcli.plugins import docstrings
-from agentcli.plugins.annotations import shape_of
 from agentcli.plugins.failures import Unloadable, is_a
-from agentcli.plugins.running import Action, Request
+from agentcli.plugins.running import Action, Definition, Request
+from agentcli.plugins.signature import Signature, invalid
 from agentcli.plugins.spec import EXTENSIONS, ToolSpec
-from agentcli.schemas import full_schema_of, parameters_from, schema_of
+from agentcli.schemas import parameters_from, schema_of
 
-_TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
 _MARKS = ("ToolRuntime", "InjectedState", "InjectedStore", "InjectedToolCallId", "InjectedToolArg", "RunnableConfig")
-
-
-@dataclass(frozen=True)
-class Definition:
-    """A tool whose code is imported."""
-
-    spec: ToolSpec
-    function: Callable[..., Any]  # the author's
-    run: Action
-    preview: Action | None = None
-    graph: tuple[Any, str, str] | None = None
 
 
 def collect(module: ModuleType, plugins: Iterable[ModuleType] = ()) -> list[Definition]:
@@ -75,7 +63,7 @@ def define(tools: Iterable[Any], module: ModuleType | None = None) -> list[Defin
     fallback = f"{module.__file__}:1" if module else ""
     for each in {id(each): each for each in tools}.values():
         try:
-            definition = _from_langchain(each) if _is_langchain(each) else _from_function(each)
+            definition = _describe(each)
         except Exception as error:
             location = _location(getattr(each, "func", each)) or fallback
             raise Unloadable(f"{location}: {error}".partition("\n")[0].removeprefix(": ")) from error
@@ -135,47 +123,50 @@ def _is_own(name: str, value: Any, module: ModuleType) -> bool:
     return getattr(value, "__name__", "") == name and (home == module.__name__ or exported)
 
 
+def _describe(tool: Any) -> Definition:
+    """The two forms differ only in where their schema comes from, and in how they are called."""
+    form = _from_langchain(tool) if _is_langchain(tool) else _from_function(tool)
+    spec, full = form.spec, json.loads(json.dumps(form.spec.parameters, default=str))
+    parameters = parameters_from(full)
+    for key in spec.injected:
+        parameters["properties"].pop(key, None)
+    if "required" in parameters:
+        parameters["required"] = [key for key in parameters["required"] if key not in spec.injected]
+    properties = parameters["properties"]
+    # The approval gate would check nothing for a misspelt name.
+    for key in (*spec.traits.reads, *spec.traits.writes, *filter(None, [spec.traits.command])):
+        if key not in properties:
+            raise TypeError(f"the traits of {spec.name} name '{key}', which is not one of its parameters")
+    for key, inner in (*properties.items(), *full.get("properties", {}).items()):
+        if isinstance(inner, dict) and _may_be_secret(key, inner.get("default")):
+            del inner["default"]
+    description = docstrings.move_into(properties, spec.description)
+    spec = replace(spec, description=description, parameters=parameters, location=_location(form.function))
+    return replace(form, spec=replace(spec, full_parameters=_unshortened(full, parameters)))
+
+
+def _unshortened(full: Json, parameters: Json) -> Json:
+    if not full.keys() & {"$schema", "$defs", "definitions"}:
+        return {}
+    given = {name: each for name, each in full.get("properties", {}).items() if name in parameters["properties"]}
+    rest = {key: value for key, value in parameters.items() if key in ("type", "required")}
+    whole = {key: value for key, value in full.items() if key not in ("description", "required")}
+    return whole | rest | {"properties": given}
+
+
 def _from_function(function: Callable[..., Any]) -> Definition:
     declared: Declaration = getattr(function, "__agentcli__", None) or Declaration(None, None, None, Traits())
-    name = declared.name or function.__name__
-    schema: Json = {"type": "object", "properties": {}, "required": []}
-    converters: dict[str, Callable[[Any], Any]] = {}
-    defaults: dict[str, Any] = {}
-    for key, parameter in _parameters(function).items():
-        if parameter.kind is parameter.VAR_KEYWORD:
-            schema["additionalProperties"] = True
-        elif parameter.kind is not parameter.VAR_POSITIONAL and not _mark(parameter.annotation):
-            annotation, default = parameter.annotation, parameter.default
-            if type(default).__name__ == "FieldInfo":  # city: str = Field(description=...)
-                annotation = Annotated[Any if annotation is parameter.empty else annotation, default]
-                default = parameter.empty if default.is_required() else default.get_default(call_default_factory=True)
-            try:
-                inner, convert = shape_of(annotation)
-            except Exception as error:
-                reason = str(error).partition(". ")[0]
-                raise TypeError(f"a model cannot give '{key}' of {name}: {reason}") from None
-            if "$defs" in inner:
-                schema.setdefault("$defs", {}).update(inner.pop("$defs"))
-            if default is parameter.empty:
-                schema["required"].append(key)
-            else:
-                defaults[key] = default
-                shown = default.value if isinstance(default, enum.Enum) else default
-                if isinstance(shown, str | int | float) and shown not in ("", float("inf")):
-                    inner["default"] = shown
-            schema["properties"][key] = inner
-            if convert:
-                converters[key] = convert
+    name, parameters = declared.name or function.__name__, _parameters(function)
+    injected = _injected(parameters)
+    signature = Signature(name, [each for key, each in parameters.items() if key not in injected])
 
-    def action(target: Callable[..., Any]) -> Action:
-        wanted = _parameters(target)
+    def action(target: Callable[..., Any], wanted: dict[str, inspect.Parameter]) -> Action:
         takes_any = any(each.kind is each.VAR_KEYWORD for each in wanted.values())
         positional = [key for key, each in wanted.items() if each.kind is each.POSITIONAL_ONLY]
         marks = _injected(wanted)
 
         def call(request: Request) -> Any:
-            values = {key: _converted(key, value, converters.get(key)) for key, value in request.args.items()}
-            values = {key: value for key, value in (defaults | values).items() if takes_any or key in wanted}
+            values = {key: each for key, each in signature.values(request.args).items() if takes_any or key in wanted}
             for key, (mark, _, _) in marks.items():
                 if mark in ("Context", "InjectedToolCallId"):
                     values[key] = request.context if mark == "Context" else request.call_id
@@ -185,26 +176,17 @@ def _from_function(function: Callable[..., Any]) -> Definition:
 
         return call
 
-    text = declared.description or inspect.getdoc(function) or ""
-    spec = _spec(name, text, parameters_from(schema), Traits.of(asdict(declared.traits)), function)
-    spec = _with_full_parameters(spec, schema)
-    injected = _injected(_parameters(function))
-    spec = replace(spec, injected=injected, has_preview=bool(declared.preview), is_graph=bool(declared.graph))
-    return Definition(spec, function, action(function), declared.preview and action(declared.preview), declared.graph)
-
-
-def _with_full_parameters(spec: ToolSpec, full: Json) -> ToolSpec:
-    if not full.keys() & {"$schema", "$defs", "definitions"}:
-        return spec
-    given = {name: each for name, each in full.get("properties", {}).items() if name in spec.parameters["properties"]}
-    rest = {key: value for key, value in spec.parameters.items() if key in ("type", "required")}
-    whole = {key: value for key, value in full.items() if key not in ("description", "required")}
-    return replace(spec, full_parameters=whole | rest | {"properties": given})
+    spec = ToolSpec(
+        name, declared.description or inspect.getdoc(function) or "", signature.schema,
+        Traits.of(asdict(declared.traits)),
+        injected=injected, has_preview=bool(declared.preview), is_graph=bool(declared.graph),
+    )  # fmt: skip
+    preview = declared.preview and action(declared.preview, _parameters(declared.preview))
+    return Definition(spec, function, action(function, parameters), preview, declared.graph)
 
 
 def _from_langchain(tool: Any) -> Definition:
     function, is_async = _implementation(tool)
-    schema = schema_of(tool)
     try:
         parameters = _parameters(function)
     except ValueError:  # a function written in C may have no signature
@@ -213,12 +195,9 @@ def _from_langchain(tool: Any) -> Definition:
     injected = _injected(_parameters(tool.args_schema) if model_fields else {}) | _injected(parameters)
     if "runtime" in parameters and parameters["runtime"].annotation is inspect.Parameter.empty:  # as ToolNode has it
         injected["runtime"] = "ToolRuntime", None, True
-    _check_names(tool, parameters, schema, injected)
     starred = [key for key, each in parameters.items() if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
-    for key in (*injected, *(key for key in starred if key not in schema.get("required", ()))):
-        schema["properties"].pop(key, None)
-    if "required" in schema:
-        schema["required"] = [key for key in schema["required"] if key not in injected]
+    schema = schema_of(tool, starred)
+    _check_names(tool, parameters, schema.get("properties", {}), injected)
     # LangChain shows a field by its name, but takes it only by its alias.
     aliases = {key: each.validation_alias for key, each in model_fields.items() if type(each.validation_alias) is str}
     # Only a call with an id gets its artifact and status. One without keeps the value from being made a string.
@@ -247,8 +226,8 @@ def _from_langchain(tool: Any) -> Definition:
 
     traits = Traits.of({"return_direct": tool.return_direct} | (tool.metadata or {}))
     fields = {"metadata": tool.metadata, "tags": tool.tags, "extras": tool.extras}
-    spec = _with_full_parameters(_spec(tool.name, tool.description, schema, traits, function), full_schema_of(tool))
-    return Definition(replace(spec, injected=injected, fields=fields), function, run)
+    spec = ToolSpec(tool.name, tool.description, schema, traits, injected=injected, fields=fields)
+    return Definition(spec, function, run)
 
 
 def _implementation(tool: Any) -> tuple[Any, bool]:
@@ -265,14 +244,14 @@ def _implementation(tool: Any) -> tuple[Any, bool]:
     return tool._run, False
 
 
-def _check_names(tool: Any, parameters: dict[str, inspect.Parameter], schema: Json, injected: Json) -> None:
+def _check_names(tool: Any, parameters: dict[str, inspect.Parameter], properties: Json, injected: Json) -> None:
     """Refuses the parameters that LangChain takes for its own, since no call could ever pass them."""
     if next(iter(parameters), "") in ("self", "cls"):
         remedy = "Remove @tool, and put the method of an instance in the list `tools`, as in tools = [Shop().order]"
         raise TypeError(f"LangChain's @tool cannot call {tool.name}, which is a method. {remedy}")
     for key in ("args", "kwargs", "config", "self"):
-        is_lost = f"v__{key}" in schema["properties"]
-        is_taken = key in ("config", "self") and key in schema["properties"] and hasattr(tool, "func")
+        is_lost = f"v__{key}" in properties
+        is_taken = key in ("config", "self") and key in properties and hasattr(tool, "func")
         if key not in injected and (is_lost or is_taken):
             remedy = "Rename it, or use the @tool of agentcli.plugin"
             raise TypeError(f"LangChain cannot pass a parameter named '{key}' to {tool.name}. {remedy}")
@@ -283,27 +262,6 @@ def _config(request: Request) -> Any:
 
     config = ensure_config()
     return {**config, "configurable": request.configurable | config["configurable"]}
-
-
-def _spec(name: str, text: str, parameters: Json, traits: Traits, function: Any) -> ToolSpec:
-    """Moves what `text` says of each parameter into the schema."""
-    properties = parameters["properties"]
-    doc = docstrings.parse(text, properties)
-    for key, inner in properties.items():
-        if not isinstance(inner, dict):
-            continue
-        if _may_be_secret(key, inner.get("default")):
-            del inner["default"]
-        written_type = re.sub(r"\s*[,，].*", "", doc.types.get(key, ""))
-        if written_type in _TYPES and inner.keys() <= {"description", "default"}:
-            inner["type"] = _TYPES[written_type]
-        if doc.parameters.get(key):
-            inner.setdefault("description", doc.parameters[key])
-    # The approval gate would check nothing for a misspelt name.
-    for key in (*traits.reads, *traits.writes, *filter(None, [traits.command])):
-        if key not in properties:
-            raise TypeError(f"the traits of {name} name '{key}', which is not one of its parameters")
-    return ToolSpec(name, doc.description, parameters, traits, location=_location(function))
 
 
 def _may_be_secret(name: str, default: Any) -> bool:
@@ -347,22 +305,7 @@ def _location(function: Any) -> str:
     return f"{code.co_filename}:{code.co_firstlineno}" if code else ""
 
 
-def _invalid(error: Exception, *at: str) -> ToolError:
-    """Pydantic's complaint about arguments, without its links and type codes."""
-    problems: list[Json] = error.errors() if hasattr(error, "errors") else [{"loc": (), "msg": error}]
-    return ToolError(
-        " ".join(f"'{'.'.join(map(str, (*at, *each['loc']))) or 'arguments'}': {each['msg']}." for each in problems)
-    )
-
-
-def _converted(key: str, value: Any, convert: Callable[[Any], Any] | None) -> Any:
-    try:
-        return convert(value) if convert and value is not None else value
-    except (ValueError, OverflowError) as error:
-        raise _invalid(error, key) from None
-
-
 def _if_invalid(error: Exception) -> Exception:
     """Tells LangChain's refusal of the arguments from an error in the tool's own code."""
     frames = traceback.walk_tb(error.__traceback__)
-    return _invalid(error) if any(frame.f_code.co_name == "_parse_input" for frame, _ in frames) else error
+    return invalid(error) if any(frame.f_code.co_name == "_parse_input" for frame, _ in frames) else error

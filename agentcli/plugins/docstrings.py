@@ -5,17 +5,32 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _HEADING = re.compile(r"(args|arguments|parameters|params|参数|参数说明|入参|输入参数)\s*[:：]?|-{3,}", re.I)
 _SPHINX = re.compile(r":(?P<field>param|arg|type)\s+(?:(?P<type>[^:：]+)\s+)?(?P<name>\w+)\s*[:：]\s*(?P<text>.*)")
 _ENTRY = re.compile(r"(?:[-*]\s+)?(?P<name>\w+)\s*(?:[(（](?P<type>[^)）]*)[)）])?\s*(?:[:：]|\s-+\s)\s*(?P<text>.*)")
+_TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
 
 
 class Docstring(NamedTuple):
     description: str
     parameters: dict[str, str]
     types: dict[str, str]
+
+
+def move_into(properties: dict[str, Any], text: str) -> str:
+    """Puts what `text` says of each parameter into its schema, and gives the rest."""
+    doc = parse(text, properties)
+    for key, inner in properties.items():
+        if not isinstance(inner, dict):
+            continue
+        written_type = re.sub(r"\s*[,，].*", "", doc.types.get(key, ""))
+        if written_type in _TYPES and inner.keys() <= {"description", "default"}:
+            inner["type"] = _TYPES[written_type]
+        if doc.parameters.get(key):
+            inner.setdefault("description", doc.parameters[key])
+    return doc.description
 
 
 def parse(text: str, names: Collection[str]) -> Docstring:

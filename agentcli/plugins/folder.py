@@ -20,13 +20,14 @@ class Unit:
     """A file or a package. Its version changes with any file that it imports from the folder, however indirectly."""
 
     name: str
-    path: str  # the file, or the package's __init__.py
+    path: str  # the file, the package's __init__.py, or an entry point's target
     version: str = ""
     versions: dict[str, str] = field(default_factory=dict)  # its own, and those of the units that it needs
     files: dict[str, bytes] = field(default_factory=dict)  # of all those units
     problem: str = ""  # why it must not be imported
     header: tuple[int, str] | None = None  # the line and text of its PEP 723 header
     defines: list[str] = field(default_factory=list)  # those of `EXTENSIONS` that its text shows
+    package: str = ""  # the installed one whose entry point it is
 
 
 class Folder:

@@ -15,9 +15,10 @@ from typing import Any
 
 from agentcli.events import Json
 from agentcli.plugins import capture
-from agentcli.plugins.describe import Definition, collect, define, extensions_in
+from agentcli.plugins.describe import collect, define, extensions_in
 from agentcli.plugins.failures import Unloadable, author_line, is_editable, reason
 from agentcli.plugins.namespace import Namespace
+from agentcli.plugins.running import Definition
 from agentcli.plugins.threads import Call, current
 from agentcli.shutdown import PLUGIN_PACKAGE
 

@@ -14,6 +14,7 @@ from agentcli.events import Display, Json
 from agentcli.plugin import Context, Result, ToolError
 from agentcli.plugins.capture import captured
 from agentcli.plugins.failures import Crash, failure, is_a
+from agentcli.plugins.spec import ToolSpec
 from agentcli.plugins.threads import Call, wait_for
 
 # Each type of content block, and the keys that may hold its data. Any other dict is just a value.
@@ -33,11 +34,22 @@ class Request:
 Action = Callable[[Request], Any]  # may return an awaitable
 
 
-def perform(call: Call, action: Action, request: Request) -> tuple[Any, Any]:
+@dataclasses.dataclass(frozen=True)
+class Definition:
+    """A tool whose code is imported."""
+
+    spec: ToolSpec
+    function: Callable[..., Any]  # the author's
+    run: Action
+    preview: Action | None = None
+    graph: tuple[Any, str, str] | None = None
+
+
+def perform(call: Call, tool: Definition, request: Request) -> tuple[Any, Any]:
     """The content and the artifact. Raises the tool's own error, and only ever an `Exception`."""
     with captured(call):
         try:
-            value = action(request)
+            value = getattr(tool, request.part)(request)
             if inspect.isasyncgen(value):
                 value = _gathered(value)
             if inspect.isawaitable(value):

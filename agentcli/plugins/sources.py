@@ -6,12 +6,11 @@ A plugin is described from the cache where it can be, and imported when it is fi
 from __future__ import annotations
 
 import contextvars
-import functools
 import importlib.util
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,7 +19,7 @@ from agentcli.plugin import Context, ToolError
 from agentcli.plugins.cache import Cache, Contents
 from agentcli.plugins.folder import Folder, Unit
 from agentcli.plugins.namespace import Namespace
-from agentcli.plugins.spec import ToolSpec
+from agentcli.plugins.spec import BUILT_IN, ToolSpec
 from agentcli.plugins.threads import Call, result_of, start
 
 if TYPE_CHECKING:
@@ -53,8 +52,9 @@ class Shared:
 class InProcess:
     """Runs a plugin here, as `InWorker` does in a worker. Their methods block."""
 
-    def __init__(self, importer: Callable[[Call], Imported]) -> None:
-        self._importer = importer
+    def __init__(self, unit: Unit, space: Namespace | None) -> None:
+        """An installed package has no `space`."""
+        self._unit, self._space = unit, space
         self.imported: Imported | None = None
         self._description: Json = {}
 
@@ -70,7 +70,7 @@ class InProcess:
         """As `Imported.to_json` gives it. It may ask through `context`."""
         if self.imported is None:
             own = Call(call.write, call.tool, call.console)  # a call is over once its code has run
-            imported = contextvars.Context().run(self._importer, own)  # an import is no part of the graph's run
+            imported = contextvars.Context().run(self._import, own)  # an import is no part of the graph's run
             self._description, self.imported = imported.to_json(), imported
         return self._description
 
@@ -78,22 +78,32 @@ class InProcess:
         from agentcli.plugins.running import perform
 
         assert self.imported
-        return perform(call, getattr(self.imported.tool(call.tool), request.part), request)
+        return perform(call, self.imported.tool(call.tool), request)
+
+    def _import(self, call: Call) -> Imported:
+        from agentcli.plugins.importing import import_entry_point, import_unit
+
+        if self._space is None:
+            return import_entry_point(call, self._unit.path)
+        return import_unit(call, self._space, self._unit.name, self._unit.versions, self._unit.files)
 
 
 class Plugin:
     """One version of one plugin."""
 
-    def __init__(self, name: str, path: str, version: str, runner: InProcess | InWorker, shared: Shared) -> None:
+    def __init__(self, unit: Unit, runner: InProcess | InWorker, shared: Shared) -> None:
         """Raises `ToolError` if it cannot be described."""
-        self.name, self.path, self.version, self.runner, self.shared = name, path, version, runner, shared
+        self.name, self.path, self.version = unit.name, unit.path, unit.version
+        self.runner, self.shared = runner, shared
+        self._source = f"package {unit.package}" if unit.package else shared.source
         self.specs: list[ToolSpec] = []
         self.defines: list[str] = []  # those of `EXTENSIONS`
         self.outside: dict[str, str] = {}  # files beyond its folder that it imports, and their digests
         # Data files, or None if unknown. An edit makes the cache invalid, but reloads nothing, as tools write them.
-        self._read: dict[str, str] | None = {} if shared.source == "built-in" else None
+        self._read: dict[str, str] | None = {} if shared.source == BUILT_IN else None
         self._loaded: Json | None = None
-        cached = None if shared.build and not runner.is_ready() else shared.cache.get(f"tools of {name}", version)
+        must_build = shared.build and not runner.is_ready()
+        cached = None if must_build else shared.cache.get(f"tools of {unit.name}", unit.version)
         if cached and shared.contents.digests(files := cached["outside"] | cached["read"]) == files:
             self.outside, self._read, self.defines = cached["outside"], cached["read"], cached["defines"]
             self._offer(cached["tools"])
@@ -151,18 +161,9 @@ class Plugin:
             self._loaded = loaded
 
     def _offer(self, described: list[Json]) -> None:
-        specs = [ToolSpec.from_json(each, self.shared.source, self.name) for each in described]
+        specs = [ToolSpec.from_json(each, self._source, self.name) for each in described]
         if specs != self.specs:
             self.specs = specs
-
-
-class Candidate(NamedTuple):
-    name: str
-    path: str
-    version: str
-    source: str
-    runner: Callable[[], InProcess | InWorker]  # may raise ToolError
-    defines: tuple[str, ...] = ()  # those of `EXTENSIONS` that its text shows
 
 
 class _Failure(NamedTuple):
@@ -175,8 +176,7 @@ class Source(ABC):
     def __init__(self, key: str, shared: Shared) -> None:
         self.key, self.shared = key, shared
         self.plugins: dict[str, Plugin] = {}
-        self.helpers: set[str] = set()  # the plugins that another imports
-        self._candidates: list[Candidate] = []
+        self._units: list[Unit] = []
         self._failed: dict[str, _Failure] = {}
 
     @property
@@ -184,24 +184,34 @@ class Source(ABC):
         return {name: failure.problem for name, failure in self._failed.items()}
 
     @property
+    def idle_files(self) -> list[str]:
+        """The plugins that have no tool and no extension, and that no other imports."""
+        used = {name for unit in self._units for name in unit.versions if name != unit.name} | self.problems.keys()
+        return [each.path for name, each in self.plugins.items() if not (each.specs or each.defines or name in used)]
+
+    @property
     def missing_middleware(self) -> list[str]:
         """Why each plugin that defines middleware has none in use."""
-        wanted = {each.name for each in self._candidates if "middleware" in each.defines}
+        wanted = {each.name for each in self._units if "middleware" in each.defines}
         wanted -= {name for name, plugin in self.plugins.items() if "middleware" in plugin.defines}
         return [problem for name, problem in self.problems.items() if name in wanted]
 
     @abstractmethod
-    def changed_candidates(self, new_packages: bool) -> list[Candidate] | None: ...
+    def changed_units(self, new_packages: bool) -> list[Unit] | None: ...
+
+    @abstractmethod
+    def runner(self, unit: Unit) -> InProcess | InWorker:
+        """May raise `ToolError`."""
 
     def close(self) -> None:  # noqa: B027
         """Ends the processes that it started, and drops the modules that it imported."""
 
     def refresh(self, new_packages: bool) -> list[str]:
         """Gives the files that it loaded anew or dropped."""
-        if (found := self.changed_candidates(new_packages)) is not None:
-            self._candidates = found
+        if (found := self.changed_units(new_packages)) is not None:
+            self._units = found
         before, reported = self.plugins, self.problems
-        now = {each.name: self._current(each, new_packages) for each in self._candidates}
+        now = {each.name: self._current(each, new_packages) for each in self._units}
         self._failed = {name: each for name, each in now.items() if isinstance(each, _Failure)}
         usable = {name: each if isinstance(each, Plugin) else before.get(name) for name, each in now.items()}
         self.plugins = plugins = {name: plugin for name, plugin in usable.items() if plugin}
@@ -222,15 +232,15 @@ class Source(ABC):
             outcome = f"Kept the last good version of {listed(kept)}" if kept else f"Could not load {listed(names)}"
             self.shared.emit(Notice(f"{outcome}: {problem}", warning=True))
 
-    def _current(self, candidate: Candidate, new_packages: bool) -> Plugin | _Failure:
-        name, path, version, source, runner, _ = candidate
+    def _current(self, unit: Unit, new_packages: bool) -> Plugin | _Failure:
+        name, version = unit.name, unit.version
         old, failure, digests = self.plugins.get(name), self._failed.get(name), self.shared.contents.digests
         if old and old.version == version and digests(old.outside) == old.outside:
             return old
         if failure and not new_packages and (failure.version, failure.files) == (version, digests(failure.files)):
             return failure
         try:
-            return Plugin(name, path, version, runner(), replace(self.shared, source=source))
+            return Plugin(unit, self.runner(unit), self.shared)
         except ToolError as error:
             files = [*getattr(error, "files", ()), *(old.outside if old else ())]
             return _Failure(str(error), version, digests(files))
@@ -249,19 +259,10 @@ class FolderSource(Source):
                 each.close()
         self._space = None
 
-    def changed_candidates(self, new_packages: bool) -> list[Candidate] | None:
-        if (units := self._folder.changed_units(self.shared.cache)) is None:
-            return None
-        self.helpers = {name for unit in units for name in unit.versions if name != unit.name}
-        source = self.shared.source
-        return [
-            Candidate(
-                each.name, each.path, each.version, source, functools.partial(self._runner, each), (*each.defines,)
-            )
-            for each in units
-        ]
+    def changed_units(self, new_packages: bool) -> list[Unit] | None:
+        return self._folder.changed_units(self.shared.cache)
 
-    def _runner(self, unit: Unit) -> InProcess | InWorker:
+    def runner(self, unit: Unit) -> InProcess | InWorker:
         if unit.problem:
             raise ToolError(unit.problem)
         if unit.header or self._folder.settings.digest:
@@ -269,18 +270,13 @@ class FolderSource(Source):
 
             self._workers = self._workers or Workers(self.key, self.shared)
             return self._workers.runner(unit)
-        space = self._space = self._space or Namespace.open(self.key, self.shared.scope)
+        self._space = self._space or Namespace.open(self.key, self.shared.scope)
 
-        def importer(call: Call) -> Imported:
-            from agentcli.plugins.importing import import_unit
-
-            return import_unit(call, space, unit.name, unit.versions, unit.files)
-
-        return InProcess(importer)
+        return InProcess(unit, self._space)
 
 
 class PackageSource(Source):
-    def changed_candidates(self, new_packages: bool) -> list[Candidate] | None:
+    def changed_units(self, new_packages: bool) -> list[Unit] | None:
         if not new_packages:
             return None
         if (found := self.shared.cache.get("entry points", "")) is None:
@@ -290,20 +286,14 @@ class PackageSource(Source):
             found = sorted([each.name, each.value, each.dist.name if each.dist else ""] for each in points)
             found = [[*each, _defined_in(each[1])] for each in found]
             self.shared.cache.put("entry points", "", found)
-        candidates: dict[str, Candidate] = {}
+        units: dict[str, Unit] = {}
         for name, target, package, defines in found:
-            name = f"{package}.{name}" if name in candidates else name  # two packages may both say "tools"
-            runner = functools.partial(self._runner, target)
-            candidates[name] = Candidate(name, target, target, f"package {package}", runner, (*defines,))
-        return list(candidates.values())
+            name = f"{package}.{name}" if name in units else name  # two packages may both say "tools"
+            units[name] = Unit(name, target, version=target, defines=defines, package=package)
+        return list(units.values())
 
-    def _runner(self, target: str) -> InProcess | InWorker:
-        def importer(call: Call) -> Imported:
-            from agentcli.plugins.importing import import_entry_point
-
-            return import_entry_point(call, target)
-
-        return InProcess(importer)
+    def runner(self, unit: Unit) -> InProcess:
+        return InProcess(unit, None)
 
 
 def _defined_in(target: str) -> Any:

@@ -9,6 +9,9 @@ from agentcli.events import Json
 from agentcli.plugin import Traits
 
 EXTENSIONS = ("middleware", "state_schema", "context_schema")  # what a plugin may define for `create_agent`
+BUILT_IN = "built-in"  # the source of the plugins in agentcli's own folder
+# Any other file in that folder is the user's.
+_SHIPPED_PLUGINS = {"calculator", "clock", "data", "files", "knowledge", "memory", "shell", "web"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,10 @@ class ToolSpec:
     @property
     def file(self) -> str:
         return self.location.rpartition(":")[0]
+
+    @property
+    def is_shipped(self) -> bool:
+        return self.source == BUILT_IN and self.plugin in _SHIPPED_PLUGINS
 
     def to_json(self) -> Json:
         return dict(json.loads(json.dumps(asdict(self), default=str)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextvars
 import functools
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -20,7 +20,6 @@ from agentcli.events import Display, Emit, Json
 from agentcli.loops import run_sync
 from agentcli.plugin import Context, Findings, Refused, ToolError
 from agentcli.plugins import capture
-from agentcli.plugins.checks import is_shipped
 from agentcli.plugins.console import BorrowedTerminal
 from agentcli.plugins.running import Request
 from agentcli.plugins.spec import ToolSpec
@@ -35,7 +34,7 @@ _state: Json = {}  # `Context.state` outside agentcli
 
 class PluginTool(Tool):
     spec: Any = Field(exclude=True, repr=False)
-    run_part: Any = Field(exclude=True, repr=False)
+    function: Callable[..., Awaitable[Any]] = Field(exclude=True, repr=False)  # also takes the call's id
     graph: Callable[[], Any] = Field(exclude=True, repr=False)  # imports the plugin
 
     def get_input_schema(self, config: Any = None) -> type[BaseModel]:
@@ -69,7 +68,7 @@ class PluginTool(Tool):
         return (tool_input, tool_call_id), {}
 
     async def _arun(self, args: Json, call_id: str | None) -> Any:  # type: ignore[override]
-        return await self.run_part("run", args, call_id)
+        return await self.function(args, call_id)
 
     def _run(self, args: Json, call_id: str | None) -> Any:  # type: ignore[override]
         return run_sync(self._arun(args, call_id))
@@ -80,7 +79,7 @@ def plugin_tool(
 ) -> PluginTool:
     """With `emit`, a debugger can ask for the terminal."""
 
-    async def run_part(part: Any, args: Json, call_id: str | None = None) -> tuple[Any, Any]:
+    async def run(args: Json, call_id: str | None, part: Any = "run") -> tuple[Any, Any]:
         context = CONTEXT.get(None) or Context(_NoHost(), Path.cwd(), paths.data_folder(), state=_state)
         is_outside = isinstance(context.host, _NoHost)
         terminal = BorrowedTerminal(emit, context) if emit and capture.is_installed() and not is_outside else None
@@ -106,20 +105,17 @@ def plugin_tool(
             raise result
         return result
 
-    async def run(args: Json) -> Any:
-        return (await run_part("run", args))[0]
-
     async def preview(args: Json) -> Display | None:
-        display: Display | None = (await run_part("preview", args))[1]
+        display: Display | None = (await run(args, None, "preview"))[1]
         return display
 
     metadata = (spec.fields.get("metadata") or {}) | asdict(spec.traits)
-    metadata |= {"kind": "built-in" if is_shipped(spec) else "plugin", "injected": list(_given_by_the_caller(spec))}
+    metadata |= {"kind": "built-in" if spec.is_shipped else "plugin", "injected": list(_given_by_the_caller(spec))}
     metadata |= {"source": spec.source, "plugin": spec.plugin, "location": spec.location}
     return PluginTool(
         name=spec.name, description=spec.description, args_schema=spec.parameters, metadata=metadata,
         tags=spec.fields.get("tags"), extras=spec.fields.get("extras"), return_direct=spec.traits.return_direct,
-        function=run, preview=preview if spec.has_preview else None, spec=spec, run_part=run_part, graph=graph,
+        function=run, preview=preview if spec.has_preview else None, spec=spec, graph=graph,
     )  # fmt: skip
 
 

@@ -20,7 +20,7 @@ from agentcli.plugins.cache import Cache, Contents, installed
 from agentcli.plugins.folder import Folder, is_installed
 from agentcli.plugins.namespace import Namespace, unit_name
 from agentcli.plugins.sources import FolderSource, PackageSource, Plugin, Shared, Source, listed
-from agentcli.plugins.spec import EXTENSIONS, ToolSpec
+from agentcli.plugins.spec import BUILT_IN, EXTENSIONS, ToolSpec
 from agentcli.plugins.threads import Call, start
 
 if TYPE_CHECKING:
@@ -119,19 +119,11 @@ class Toolbox:
 
     @property
     def idle_files(self) -> list[str]:
-        """The plugins that have no tool and no extension, and that no other imports."""
-        return [
-            plugin.path
-            for source in self.sources for name, plugin in source.plugins.items()
-            if not (plugin.specs or plugin.defines) and name not in source.helpers and name not in source.problems
-        ]  # fmt: skip
+        return [path for source in self.sources for path in source.idle_files]
 
     def close(self) -> None:
         for source in self.sources:
             source.close()
-
-    async def aclose(self) -> None:
-        self.close()
 
     def _plugins(self) -> list[Plugin]:
         return [plugin for source in self.sources for plugin in source.plugins.values()]
@@ -153,7 +145,7 @@ class Toolbox:
             if spec.name in specs and (hidden := specs[spec.name]).location != spec.location:
                 self.clashes.append((spec, hidden))
                 if (spec.name, spec.file, hidden.file) not in told:
-                    other = "the built-in one" if hidden.source == "built-in" else f"the one in {hidden.file}"
+                    other = "the built-in one" if hidden.source == BUILT_IN else f"the one in {hidden.file}"
                     self._emit(Notice(f"The tool {spec.name} in {spec.file} replaces {other}."))
             specs[spec.name] = spec
         self.specs, self._lacking = specs, [spec for spec in lacking if spec.name not in specs]
@@ -200,7 +192,7 @@ def as_tool(value: Any) -> BaseTool:
         raise UsageError(str(error)) from None
     return plugin_tool(
         found.spec,
-        lambda call, request: perform(call, getattr(found, request.part), checked(found.spec, request)),
+        lambda call, request: perform(call, found, checked(found.spec, request)),
         lambda: found.graph,
     )
 
@@ -243,7 +235,7 @@ def _places(settings: Settings | None, extra_folders: Sequence[Path]) -> dict[st
         return {os.path.realpath(folder): "--plugins" for folder in extra_folders}
     user, *project = (folder / "plugins" for folder in settings.own_folders)
     named = [(folder, "project") for folder in project] + [(each.expanduser(), "--plugins") for each in extra_folders]
-    places = {os.path.realpath(paths.SHIPPED / "plugins"): "built-in"}
+    places = {os.path.realpath(paths.SHIPPED / "plugins"): BUILT_IN}
     places.setdefault(os.path.realpath(user), "user")
     places[""] = "package"
     for folder, label in named:

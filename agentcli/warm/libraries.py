@@ -10,7 +10,8 @@ _MODULES = (
     "agentcli.cli.main", "typer._click.decorators", "chardet", "dotenv", "platformdirs",
     "httpcore2", "anyio._backends._asyncio", "langchain_core.tracers.context", "langchain_core.tracers.run_collector",
     "langchain_core.tracers.stdout", "langchain_core.messages.block_translators.langchain_v0", "genai_prices.data",
-    "agentcli.mcp.convert", "ctypes",
+    "agentcli.mcp.convert", "ctypes", "agentcli.plugins.tool", "agentcli.plugins.importing", "agentcli.plugins.scan",
+    "langchain.tools", "jsonschema", "decimal", "zoneinfo",
 )  # fmt: skip
 
 
@@ -18,5 +19,11 @@ def load_libraries() -> None:
     for name in _MODULES:
         with suppress(ModuleNotFoundError):  # a library's inner modules may move; a run then imports them itself
             import_module(name)
-    import_module("agentcli.render.warm").warm_up()
-    import_module("agentcli.plugins.warm").warm_up()
+    from langchain_core.tools import tool
+
+    from agentcli.plugins.describe import define
+    from agentcli.render.warm import warm_up
+
+    warm_up()
+    # LangChain and pydantic import and build more of themselves for the first tool that they see.
+    define([tool("sample", description="A sample.")(lambda text: text)])

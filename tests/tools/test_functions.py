@@ -80,6 +80,21 @@ def test_a_key_as_a_default_is_used_but_never_shown(here, bench, monkeypatch):
     assert bench.text("shop") == "40"
 
 
+@pytest.mark.parametrize("decorator", ["", "@tool"])
+def test_a_key_as_a_default_is_not_kept_beside_a_named_type_either(here, bench, decorator):
+    here.plugin(f'''
+        from langchain_core.tools import tool
+        from pydantic import BaseModel
+        class Item(BaseModel):
+            name: str
+        {decorator}
+        def shop(items: list[Item], api_key: str = "hidden-in-source"):
+            """Shop."""
+    ''')
+    assert "api_key" in (spec := bench.specs()["shop"]).full_parameters["properties"]  # which `serve mcp` offers
+    assert "hidden-in-source" not in str(spec)
+
+
 def test_results_and_displays_become_plain_values(here, bench):
     here.plugin('''
         import datetime, decimal

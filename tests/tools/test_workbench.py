@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from agentcli.errors import UsageError
-from agentcli.plugins.checks import is_own
-from agentcli.plugins.difference import difference
-from agentcli.plugins.typed_arguments import from_line, from_words
+from agentcli.workbench.checks import is_own
+from agentcli.workbench.difference import difference
+from agentcli.workbench.typed_arguments import from_line, from_words
 from support.model import call, calls, echo, refuse, say
 
 NO_MODEL = {"AGENTCLI_BASE_URL": None, "AGENTCLI_MODEL": None, "AGENTCLI_API_KEY": None}

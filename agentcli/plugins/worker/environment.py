@@ -1,4 +1,4 @@
-"""The environment that a PEP 723 header asks for. It depends on the header alone, so it outlasts an upgrade."""
+"""The Python that a worker runs on: the one that a PEP 723 header asks for, or that plugins.toml names."""
 
 from __future__ import annotations
 
@@ -8,13 +8,14 @@ import sys
 import tomllib
 from pathlib import Path
 
-from agentcli.config import paths
+from agentcli.config import files, paths
 from agentcli.errors import UsageError
 from agentcli.events import Code
 from agentcli.plugin import Context, ToolError
 from agentcli.plugins.cache import digest
+from agentcli.plugins.failures import Unloadable
 from agentcli.plugins.threads import Call
-from agentcli.processes import end_tree_soon
+from agentcli.processes import end_tree_soon, find_program
 from agentcli.saving import make_private
 
 _KEYS = ("dependencies", "requires-python", "tool")
@@ -25,6 +26,8 @@ def python_in(folder: Path) -> Path:
 
 
 class Environment:
+    """A header's. It depends on the header alone, so it outlasts an upgrade."""
+
     def __init__(self, file: str, line: int, header: str) -> None:
         """Raises `ToolError` for a header that is not valid."""
         self._file, self._header, self._place = Path(file), header, f"{file}:{line}"
@@ -104,3 +107,22 @@ class Environment:
         except InvalidSpecifier:
             raise UsageError('write requires-python as a range, such as ">=3.11"') from None
         return sys.executable if fits else f"{self._versions},>=3.10"
+
+
+def named_in(file: Path) -> tuple[str, tuple[str, ...]]:
+    """The Python, and more folders to import from. A link is not followed, as it would lead out of a venv."""
+    try:
+        values = files.checked(files.parse(file), {"python": "", "paths": []}, str(file))
+        table = {key[0]: value for key, value in values}
+    except UsageError as error:
+        raise Unloadable(str(error)) from None
+    if not (name := table.get("python")):
+        raise Unloadable(f'{file} names no Python. Add a line such as: python = "../.venv"')
+
+    def absolute(path: object) -> str:
+        return os.path.abspath(file.parent / os.path.expanduser(str(path)))
+
+    python = str(python_in(Path(absolute(name)))) if os.path.isdir(absolute(name)) else absolute(name)
+    if not (found := find_program(python) or (os.path.basename(name) == name and find_program(name))):
+        raise Unloadable(f"{file}: there is no Python at {python}. Paths start from this file's folder.", [python])
+    return found, tuple(map(absolute, table.get("paths", ())))

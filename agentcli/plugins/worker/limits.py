@@ -5,8 +5,8 @@ from __future__ import annotations
 import inspect
 from collections.abc import Iterable
 
-from agentcli.plugins.describe import Definition
 from agentcli.plugins.failures import Unloadable
+from agentcli.plugins.running import Definition
 
 _MARKS = ("ToolRuntime", "InjectedState", "InjectedStore")
 _NAMES = ("Command", "interrupt", "get_stream_writer", "get_store", "get_runtime")

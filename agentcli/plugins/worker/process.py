@@ -18,7 +18,7 @@ from agentcli.events import Json
 from agentcli.plugin import Context, ToolError
 from agentcli.plugins.capture import pump
 from agentcli.plugins.threads import Call
-from agentcli.plugins.worker.channel import Pipes, attempt, settled
+from agentcli.plugins.worker.pipes import Pipes, attempt, settled
 from agentcli.processes import end_tree, end_tree_soon, supervised
 
 _MAIN = os.path.join(os.path.dirname(__file__), "main.py")
@@ -48,7 +48,7 @@ class Process:
         finally:
             os.close(theirs)
         assert self._process.stdout and self._process.stdin
-        self._channel = Pipes(self._process.stdout, self._process.stdin)
+        self._pipes = Pipes(self._process.stdout, self._process.stdin)
         self._output = pump(ours, self._show)
         atexit.register(self._finish)
         threading.Thread(target=self._read, daemon=True).start()
@@ -65,15 +65,15 @@ class Process:
             ending.callback(self._forget, number)
             if call.console:
                 ending.callback(call.console.give_back)
-            self._channel.send(number, kind, (call.tool, call.post_mortem, *values))
+            self._pipes.send(number, kind, (call.tool, call.post_mortem, *values))
             while (message := inbox.get())[0] != "reply":
-                self._channel.send(number, "reply", attempt(lambda: _answer(call, context, holds, *message[1])))
+                self._pipes.send(number, "reply", attempt(lambda: _answer(call, context, holds, *message[1])))
             return settled(message[1])
 
     def reset(self) -> None:
         """Makes an idle worker forget its plugins, and take the environment as it is now."""
         self.loaded.clear()
-        self._channel.send(next(self._numbers), "reset", self._environment())
+        self._pipes.send(next(self._numbers), "reset", self._environment())
 
     def _environment(self) -> dict[str, str]:
         return os.environ | {"PATH": os.pathsep.join([os.path.dirname(self._python), os.environ.get("PATH", "")])}
@@ -87,7 +87,7 @@ class Process:
         if self._is_stuck:
             end_tree_soon(self._process.pid, 2 * _GRACE_SECONDS)
         else:
-            self._channel.send(next(self._numbers), "exit")
+            self._pipes.send(next(self._numbers), "exit")
 
     def _finish(self) -> None:
         """The program's exit waits for the worker's, so that its plugins' files are written by then."""
@@ -105,7 +105,7 @@ class Process:
             self._calls.pop(number)[1].put(("reply", ToolError("The call was abandoned.")))
             self._is_stuck = True
             self.retire()
-        threading.Thread(target=self._channel.send, args=(number, "cancel"), daemon=True).start()
+        threading.Thread(target=self._pipes.send, args=(number, "cancel"), daemon=True).start()
 
     def _forget(self, number: int) -> None:
         self._calls.pop(number, None)
@@ -120,7 +120,7 @@ class Process:
 
     def _read(self) -> None:
         with suppress(Exception):  # whatever cannot be read ends the worker, so that no call waits for ever
-            for number, kind, value in self._channel:
+            for number, kind, value in self._pipes:
                 if (entry := self._calls.get(number)) and kind == "write":
                     entry[0].write(value)
                 elif entry:
@@ -139,7 +139,7 @@ class Process:
             self._ending = f"The plugin's process ended ({how}). {said}".strip()
             for _, inbox in list(self._calls.values()):
                 inbox.put(("reply", ToolError(self._ending)))
-        self._channel.close()
+        self._pipes.close()
 
 
 def _answer(call: Call, context: Context | None, holds: ExitStack, target: str, name: str, args: Any) -> Any:

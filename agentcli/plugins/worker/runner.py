@@ -15,7 +15,7 @@ from agentcli.plugin import Context, ToolError
 from agentcli.plugins.folder import SETTINGS_FILE, Unit
 from agentcli.plugins.sources import Shared
 from agentcli.plugins.threads import Call
-from agentcli.plugins.worker.environment import Environment
+from agentcli.plugins.worker.environment import Environment, named_in
 
 if TYPE_CHECKING:
     from agentcli.plugins.running import Request
@@ -56,8 +56,6 @@ class Workers:
             environment = Environment(unit.path, *unit.header)
             remedy = 'Add its package, likely "{package}", to `dependencies` at the top of the plugin file.'
             return InWorker(self, unit, environment.python, (), remedy, environment)
-        from agentcli.plugins.worker.interpreter import named_in
-
         python, paths = named_in(Path(self.folder, SETTINGS_FILE))
         remedy = f'Install its package, likely "{{package}}", for {python}, or add to `paths` in {SETTINGS_FILE}.'
         return InWorker(self, unit, python, paths, remedy)

@@ -23,28 +23,28 @@ from agentcli.plugins.namespace import Namespace
 from agentcli.plugins.running import Request, as_text, perform, plain_display
 from agentcli.plugins.threads import Call
 from agentcli.plugins.worker import limits
-from agentcli.plugins.worker.channel import Pipes, attempt, settled
+from agentcli.plugins.worker.pipes import Pipes, attempt, settled
 
 
 class _Agent:
     """Stands for one call's `Host` and `Console`: each of their methods is run by agentcli."""
 
-    def __init__(self, channel: Pipes, number: int, tool: str, pdb: bool) -> None:
+    def __init__(self, pipes: Pipes, number: int, tool: str, pdb: bool) -> None:
         self.replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self.cancelled = threading.Event()
-        self._channel, self._number, self._one_question = channel, number, threading.Lock()
+        self._pipes, self._number, self._one_question = pipes, number, threading.Lock()
         self.call = Call(self.write, tool, _Console(self), pdb)
 
     def ask(self, target: str, method: str, *args: Any) -> Any:
         with self._one_question:
-            self._channel.send(self._number, "ask", (target, method, args))
+            self._pipes.send(self._number, "ask", (target, method, args))
             return settled(self.replies.get())
 
     def __getattr__(self, method: str) -> Any:
         return functools.partial(self.ask, "host", method)
 
     def write(self, text: str) -> None:
-        self._channel.send(self._number, "write", str(text))
+        self._pipes.send(self._number, "write", str(text))
 
     def approve(self, reason: str, preview: Display | None, pattern: str) -> None:
         self.ask("host", "approve", reason, plain_display(preview), pattern)
@@ -76,7 +76,7 @@ class _Context(Context):
 
 class Worker:
     def __init__(self, folder: str) -> None:
-        self._channel = Pipes(open(os.dup(0), "rb"), open(os.dup(1), "wb"))  # noqa: SIM115
+        self._pipes = Pipes(open(os.dup(0), "rb"), open(os.dup(1), "wb"))  # noqa: SIM115
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         capture.install()
@@ -87,11 +87,11 @@ class Worker:
 
     def serve(self) -> None:
         shutdown.guard(report_crashes=False)  # agentcli sees them, and goes on
-        for number, kind, value in self._channel:
+        for number, kind, value in self._pipes:
             if kind == "exit":
                 break
             if kind in ("load", "perform"):
-                self._agents[number] = _Agent(self._channel, number, *value[:2])
+                self._agents[number] = _Agent(self._pipes, number, *value[:2])
                 work = functools.partial(getattr(self, f"_{kind}"), self._agents[number], *value[2:])
                 threads.start(functools.partial(attempt, work)).add_done_callback(functools.partial(self._end, number))
             elif kind == "reset":
@@ -114,8 +114,8 @@ class Worker:
 
     def _end(self, number: int, done: Any) -> None:
         del self._agents[number]
-        if error := attempt(lambda: self._channel.send(number, "reply", done.result())):
-            self._channel.send(number, "reply", error)
+        if error := attempt(lambda: self._pipes.send(number, "reply", done.result())):
+            self._pipes.send(number, "reply", error)
 
     def _load(self, agent: _Agent, key: int, unit: tuple[Any, ...], remedy: str) -> Json:
         failures.set_install_remedy(remedy)
@@ -133,9 +133,7 @@ class Worker:
         """Only plain values go back, since agentcli cannot import this plugin's classes."""
         context = _Context(agent, state=self._state, cancelled=agent.cancelled, **sent.pop("context"))
         request = Request(context=context, **sent)
-        content, artifact = perform(
-            agent.call, getattr(self._plugins[key].tool(agent.call.tool), request.part), request
-        )
+        content, artifact = perform(agent.call, self._plugins[key].tool(agent.call.tool), request)
         if failures.is_a(content, "langchain_core.messages.tool", "ToolMessage"):
             if content.status == "error":
                 raise ToolError(str(content.text))

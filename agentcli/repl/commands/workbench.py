@@ -4,12 +4,12 @@ from agentcli import streams
 from agentcli.errors import AgentError
 from agentcli.events import Answer, Event, Observation
 from agentcli.messages import results_in, text_of
-from agentcli.plugins.difference import difference
-from agentcli.plugins.typed_arguments import from_line
 from agentcli.render import wording
 from agentcli.repl.chat import Chat
 from agentcli.repl.commands.conversation import find_call
 from agentcli.repl.direct_call import call_events
+from agentcli.workbench.difference import difference
+from agentcli.workbench.typed_arguments import from_line
 
 
 async def call(chat: Chat, argument: str) -> None:

@@ -1,4 +1,4 @@
-"""From a type annotation to its JSON Schema, and from a JSON value to that type.
+"""From a plain function's parameters to a JSON Schema, and from JSON arguments to the parameters' types.
 
 Everyday types are handled here, since a worker's Python may have no pydantic. Pydantic gets all the others.
 """
@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
 from agentcli.events import Json
+from agentcli.plugin import ToolError
 
 _SCALARS: dict[Any, str] = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
 
@@ -27,7 +28,58 @@ class _Unusual(Exception):
     pass
 
 
-def shape_of(annotation: Any) -> Shape:
+class Signature:
+    def __init__(self, tool: str, parameters: Sequence[inspect.Parameter]) -> None:
+        self.schema: Json = {"type": "object", "properties": {}, "required": []}
+        self._converters: dict[str, Callable[[Any], Any] | None] = {}
+        self._defaults: Json = {}
+        for parameter in parameters:
+            if parameter.kind is parameter.VAR_KEYWORD:
+                self.schema["additionalProperties"] = True
+            elif parameter.kind is not parameter.VAR_POSITIONAL:
+                self._add(tool, parameter)
+
+    def values(self, args: Json) -> Json:
+        """To call the function with. Raises `ToolError`."""
+        values = self._defaults | args
+        for key, value in args.items():
+            if (convert := self._converters.get(key)) and value is not None:
+                try:
+                    values[key] = convert(value)
+                except (ValueError, OverflowError) as error:
+                    raise invalid(error, key) from None
+        return values
+
+    def _add(self, tool: str, parameter: inspect.Parameter) -> None:
+        key, annotation, default = parameter.name, parameter.annotation, parameter.default
+        if type(default).__name__ == "FieldInfo":  # city: str = Field(description=...)
+            annotation = Annotated[Any if annotation is parameter.empty else annotation, default]
+            default = parameter.empty if default.is_required() else default.get_default(call_default_factory=True)
+        try:
+            inner, self._converters[key] = _shape_of(annotation)
+        except Exception as error:
+            raise TypeError(f"a model cannot give '{key}' of {tool}: {str(error).partition('. ')[0]}") from None
+        self.schema["properties"][key] = inner
+        if "$defs" in inner:
+            self.schema.setdefault("$defs", {}).update(inner.pop("$defs"))
+        if default is parameter.empty:
+            self.schema["required"].append(key)
+            return
+        self._defaults[key] = default
+        shown = default.value if isinstance(default, enum.Enum) else default
+        if isinstance(shown, str | int | float) and shown not in ("", float("inf")):
+            inner["default"] = shown
+
+
+def invalid(error: Exception, *at: str) -> ToolError:
+    """Pydantic's complaint about arguments, without its links and type codes."""
+    problems: list[Json] = error.errors() if hasattr(error, "errors") else [{"loc": (), "msg": error}]
+    return ToolError(
+        " ".join(f"'{'.'.join(map(str, (*at, *each['loc']))) or 'arguments'}': {each['msg']}." for each in problems)
+    )
+
+
+def _shape_of(annotation: Any) -> Shape:
     try:
         return _everyday(annotation)
     except _Unusual:

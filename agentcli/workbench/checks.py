@@ -11,8 +11,6 @@ from agentcli.plugins.spec import ToolSpec
 
 LARGEST_SCHEMA = 4000  # bytes: about a thousand tokens, which are sent again at every step
 MOST_PARAMETERS = 20
-# Their plain parameters go undescribed, to keep every request small. Any other file beside them is the user's.
-SHIPPED_PLUGINS = {"calculator", "clock", "data", "files", "knowledge", "memory", "shell", "web"}
 _TYPING_KEYS = {"type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref"}
 
 
@@ -22,12 +20,9 @@ class Finding(NamedTuple):
     problem: str
 
 
-def is_shipped(spec: ToolSpec) -> bool:
-    return spec.source == "built-in" and spec.plugin in SHIPPED_PLUGINS
-
-
 def is_own(spec: ToolSpec) -> bool:
-    return bool(spec.location) and not is_shipped(spec)
+    """Shipped tools leave their plain parameters undescribed, to keep every request small."""
+    return bool(spec.location) and not spec.is_shipped
 
 
 def file_findings(problems: Sequence[str], idle_files: Sequence[str]) -> list[Finding]:
