@@ -11,9 +11,9 @@ import sys
 import time
 
 from agentcli.events import Action, Answer, Delta, Diff, Observation, Table, Thought
+from agentcli.render.live import warm_up
 from agentcli.render.scene import Scene
 from agentcli.render.terminal import Terminal
-from agentcli.render.warm import warm_up
 
 SECTION = "## Heading {n}\n\nA **strong** word, a `name` and 汉字.\n\n- first\n- second\n\n```python\ny = {n}\n```\n\n"
 CODE = "    total = add(total, {n}, 'row')  # keep a sum\n"

@@ -22,8 +22,8 @@ from agentcli import messages
 from agentcli.agent.models import Models
 from agentcli.agent.roster import DEFAULT, Roster
 from agentcli.agent.streaming import Events, Mailbox, Work
-from agentcli.approvals import typos
 from agentcli.approvals.gate import Gate
+from agentcli.approvals.rules import typos
 from agentcli.config import endpoint
 from agentcli.config import settings as config
 from agentcli.config.settings import Settings
@@ -406,7 +406,7 @@ class Agent:
             from agentcli.tools import parameters_of
 
             parameters = {name: parameters_of(tool).get("properties", ()) for name, tool in self.catalog.all().items()}
-            for warning in typos.warnings(self.settings, parameters):
+            for warning in typos(self.settings, parameters):
                 turn.emit(Notice(warning, warning=True))
 
     def _first_session(self) -> Session:

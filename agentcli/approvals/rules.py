@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -14,7 +15,7 @@ from pathlib import Path
 
 from agentcli.approvals.places import Parts, Place, folded
 from agentcli.config.settings import Layer, Settings
-from agentcli.errors import UsageError
+from agentcli.errors import UsageError, suggestion
 
 _RULE = re.compile(r"(?P<tool>[^\s()]+)(?:\((?:(?P<parameter>\w+): +)?(?P<pattern>.*\S.*)\))?", re.DOTALL)
 _STAR = "[*]"  # a star that is no wildcard
@@ -107,3 +108,20 @@ def read_rules(settings: Settings, kind: str) -> list[Rule]:
             raise UsageError(f"approvals.{kind} has a bad rule, {text!r}. Put a space before the *, not a colon.")
         rules += [replace(rule, folder=folder) for folder in folders]
     return rules
+
+
+def typos(settings: Settings, parameters: Mapping[str, Collection[str]]) -> Iterator[str]:
+    """Warns of ask and deny rules whose tool is unknown, as it may be another project's. A wrong parameter raises."""
+    for kind in ("ask", "deny"):
+        for rule in {str(rule): rule for rule in read_rules(settings, kind)}.values():
+            where = f"approvals.{kind} has the rule {rule}, but"
+            if not (tools := [name for name in parameters if rule.restricts_tool(name)]):
+                from difflib import get_close_matches
+
+                for near in get_close_matches(rule.tool, parameters, n=1, cutoff=0.8):
+                    yield f"{where} there is no tool '{rule.tool}'. Did you mean '{near}'?"
+            elif rule.parameter and "*" not in rule.tool:
+                known = {parameter for name in tools for parameter in parameters[name]}
+                if known and rule.parameter not in known:
+                    hint = suggestion(rule.parameter, known)
+                    raise UsageError(f"{where} {rule.tool} has no parameter '{rule.parameter}'.{hint}")

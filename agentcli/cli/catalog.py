@@ -14,7 +14,7 @@ from agentcli.config.settings import Settings
 from agentcli.errors import UsageError, suggestion
 from agentcli.events import Emit, Event, Notice
 from agentcli.plugins import capture
-from agentcli.plugins.spec import ToolSpec
+from agentcli.plugins.spec import BUILT_IN, ToolSpec
 from agentcli.plugins.toolbox import Toolbox
 from agentcli.render.listing import print_table
 from agentcli.render.text import one_line, printable
@@ -97,6 +97,6 @@ def _row(spec: ToolSpec) -> tuple[str, str, str, str]:
         f"{name}{'?' * (name not in required)}: {'|'.join(kinds_of(schema)) or 'any'}"
         for name, schema in spec.parameters.get("properties", {}).items()
     )
-    file = "" if spec.source == "built-in" else os.path.basename(spec.file.removesuffix(f"{os.sep}__init__.py"))
+    file = "" if spec.source == BUILT_IN else os.path.basename(spec.file.removesuffix(f"{os.sep}__init__.py"))
     summary = " ".join(spec.description.partition("\n\n")[0].split())
     return spec.name, ", ".join(parameters), summary, f"{spec.source} {file}".strip()

@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
-from agentcli.events import Delta, Draft, Event
+from agentcli.events import Action, Answer, Delta, Draft, Event, Observation
+from agentcli.render import code
 from agentcli.render.scene import Scene
 from agentcli.render.terminal import Terminal
 
 _FRAME_SECONDS = 0.05
+_LANGUAGES = ["python", "bash", "json", "diff", "sql", "javascript", "typescript", "yaml", "toml"]
+_SAMPLE = "# A\n\n**b** `c` [d](e) &amp; 中文 🙂\n\n- f\n\n> g\n\n| h |\n|---|\n| i |\n"
 
 
 class LiveView:
@@ -73,3 +76,12 @@ class LiveView:
         height = max((rows - 3) // 2, 3)  # so that it still fits when a window of half the width wraps its lines
         finished = self._scene.take_finished(height)
         self._terminal.write(finished, self._scene.under_way(height) if live else ())
+
+
+def warm_up(lexers: bool = True) -> None:
+    """Pays for the first drawing ahead of time. It reads neither environment nor terminal, so a fork may follow."""
+    scene = Scene(80, 8, with_answer=True, live=True)
+    for event in (Action("a", "b", {"c": 1}), Observation("a", "d", True), Answer(_SAMPLE)):
+        scene.add(event)
+    for language in _LANGUAGES if lexers else ():
+        code.highlight(["x = 1"], language)

@@ -9,8 +9,8 @@ from agentcli.events import Checklist, Diff, Event
 from agentcli.render import panels, theme, wording
 from agentcli.render.displays import checklist_line
 from agentcli.render.lines import Line, chop, clip, text_lines
-from agentcli.render.reply import StreamedReply
 from agentcli.render.running import Running, RunningCalls
+from agentcli.render.streaming import StreamedReply
 
 _DRAFT_KEPT = 2000  # characters
 

@@ -1,4 +1,7 @@
-"""Lays out tables with no cell dropped or cut short, at any width."""
+"""Lays out tables with no cell dropped or cut short, at any width.
+
+Rich's Table empties cells when the columns do not fit, leaves lines of Chinese short, and is several times slower.
+"""
 
 import re
 from collections.abc import Iterable, Sequence

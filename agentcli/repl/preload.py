@@ -43,6 +43,6 @@ async def _settled(loading: asyncio.Future[None] | None) -> None:
 
 def _load_drawing() -> None:
     if any(stream.isatty() for stream in streams.claim()):
-        from agentcli.render.warm import warm_up
+        from agentcli.render.live import warm_up
 
         warm_up(lexers=False)

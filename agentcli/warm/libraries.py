@@ -22,7 +22,7 @@ def load_libraries() -> None:
     from langchain_core.tools import tool
 
     from agentcli.plugins.describe import define
-    from agentcli.render.warm import warm_up
+    from agentcli.render.live import warm_up
 
     warm_up()
     # LangChain and pydantic import and build more of themselves for the first tool that they see.

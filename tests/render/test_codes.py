@@ -2,7 +2,7 @@ import pyte
 import pytest
 
 from agentcli.events import Action, Observation
-from agentcli.render.codes import Codes
+from agentcli.render.terminal import Codes
 from support.drawing import scene_of
 
 
