@@ -70,19 +70,17 @@ def finish(hurried: bool = False) -> None:
     with suppress(KeyboardInterrupt):
         if _plugins_ran:
             if hurried or _running:
-                flush_files()  # now too, as SIGKILL may come during the wait
+                flush_files(gc.get_objects())  # now too, as SIGKILL may come during the wait
             _join_threads(_HURRIED_SECONDS if hurried or _running else math.inf)
     atexit._run_exitfuncs()
     if _plugins_ran:
         if not _running:  # an abandoned call may hold a lock that a finalizer needs
             _drop_globals()
-        flush_files()
+        flush_files(gc.get_objects())
     _guarded_pid = 0
 
 
-def flush_files() -> None:
-    """Also call it before dropping a module: the garbage collector may close a file before its buffer is written."""
-    objects = gc.get_objects()
+def flush_files(objects: list[Any]) -> None:
     kinds = {kind for kind in set(map(type, objects)) if io.IOBase.__base__ in kind.__mro__}
     for file in [each for each in objects if type(each) in kinds]:
         with suppress(Exception):  # closed, or with no descriptor

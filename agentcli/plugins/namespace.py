@@ -7,6 +7,7 @@ helper runs once however it is imported. Code comes from the bytes that were des
 from __future__ import annotations
 
 import builtins
+import gc
 import hashlib
 import importlib
 import importlib.util
@@ -57,14 +58,14 @@ class Namespace:
     def close(self) -> None:
         """The last user drops the modules, so that the next one imports them afresh."""
         if self._versions:
-            flush_files()
+            _flush_files_of(self._modules(self.name))
         with _in_use_lock:
             self._users -= 1
             if self._users:
                 return
             del _in_use[self.name]
             sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not self]
-            for name in [name for name in list(sys.modules) if name.partition(".")[0] == self.name]:
+            for name in self._modules(self.name):
                 del sys.modules[name]
 
     def load(self, name: str, versions: dict[str, str], files: dict[str, bytes]) -> ModuleType:
@@ -96,6 +97,11 @@ class Namespace:
         """Makes the next `load` import it again."""
         self._versions[unit] = ""
 
+    @staticmethod
+    def _modules(package: str) -> list[str]:
+        prefix = f"{package}."
+        return [name for name in list(sys.modules) if name == package or name.startswith(prefix)]
+
     def _files_of(self, unit: str, files: dict[str, bytes]) -> dict[str, bytes]:
         return {path: data for path, data in files.items() if self._unit_of(path) == unit}
 
@@ -105,11 +111,10 @@ class Namespace:
     def _swap(
         self, unit: str, modules: dict[str, ModuleType], files: dict[str, bytes]
     ) -> tuple[dict[str, ModuleType], dict[str, bytes]]:
-        full = f"{self.name}.{unit}"
         old_modules, old_files = {}, {}
         if unit in self._versions:
-            flush_files()
-            old_modules = {key: sys.modules.pop(key) for key in list(sys.modules) if f"{key}.".startswith(f"{full}.")}
+            _flush_files_of(names := self._modules(f"{self.name}.{unit}"))
+            old_modules = {name: sys.modules.pop(name) for name in names}
             old_files = {path: self._files.pop(path) for path in self._files_of(unit, self._files)}
         vars(self._package).pop(unit, None)
         sys.modules.update(modules)
@@ -158,6 +163,18 @@ class Namespace:
             return module
         module = builtins.__import__(f"{self.name}.{name}", globals, locals, fromlist)
         return module if fromlist else sys.modules[f"{self.name}.{top}"]
+
+
+def _flush_files_of(modules: list[str]) -> None:
+    """Before they are dropped, as the garbage collector may close a file before its buffer is written."""
+    # The search stops at other modules, which stay. Going through all of a process's objects is much slower.
+    loaded = [each for each in list(sys.modules.values()) if type(each) is ModuleType]
+    seen = {*map(id, loaded), *map(id, map(vars, loaded))}
+    inner = gc.get_referents(*(getattr(sys.modules.get(name), "__dict__", None) for name in modules))
+    while found := {id(each): each for each in filter(gc.is_tracked, inner) if id(each) not in seen}:
+        seen.update(found)
+        flush_files(list(found.values()))
+        inner = gc.get_referents(*found.values())
 
 
 def may_be_sibling(name: str) -> bool:

@@ -17,8 +17,9 @@ from io import BufferedReader
 
 from agentcli.warm import place
 
-# The commands that import LangChain at once. A chat on a terminal imports it while the user types.
-_COMMANDS = ("ask", "run", "test", "doctor")
+_COMMANDS = ("ask", "batch", "run", "test", "doctor", "tools try")  # which import LangChain at once
+# With a keyboard, these stay in process, where a tool can ask for a password. A chat imports while the user types.
+_WHEN_PIPED = ("chat", "tools call")
 _FORWARDED = ("SIGINT", "SIGQUIT", "SIGHUP", "SIGWINCH", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGTSTP")
 _STARTING_SECONDS = 20.0
 _ANSWER_SECONDS = 2.0
@@ -26,8 +27,8 @@ _ANSWER_SECONDS = 2.0
 
 def hand_over() -> None:
     """Does not return if a helper took the run."""
-    command = sys.argv[1] if len(sys.argv) > 1 else ""
-    if "--help" in sys.argv or not (command in _COMMANDS or (command == "chat" and not os.isatty(0))):
+    command = " ".join(sys.argv[1 : 3 if sys.argv[1:2] == ["tools"] else 2])
+    if "--help" in sys.argv or not (command in _COMMANDS or (command in _WHEN_PIPED and not os.isatty(0))):
         return
     opened: list[int] = []
     with socket.socket(socket.AF_UNIX) as line, line.makefile("rb") as replies:

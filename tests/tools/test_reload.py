@@ -108,3 +108,23 @@ def test_a_save_takes_effect_at_the_next_step_of_a_turn(cli, model):
     model.script(call("value"), edit, call("value"), echo)
     ran = cli("ask", "go")
     assert ran.stdout == "2\n" and ran.stderr.count("Reloaded mine.py.") == 1
+
+
+@pytest.mark.parametrize("ending", ["reload", "close"])
+def test_what_a_dropped_version_wrote_reaches_its_file(here, bench, ending):
+    here.plugin('''
+        import csv
+        class Log:
+            writers = [csv.writer(open("rows.csv", "a"))]
+        def note():
+            """Note."""
+            Log.writers[0].writerow(["a", 1])
+    ''')
+    bench.text("note")
+    assert not (here.folder / "rows.csv").read_text()
+    if ending == "reload":
+        here.plugin('def note(): "Changed."')
+        bench.text("note")
+    else:
+        bench.close()
+    assert (here.folder / "rows.csv").read_text() == "a,1\n"
