@@ -6,6 +6,7 @@ address, and walk the whole history again at each step.
 
 import asyncio
 import json
+import os
 import ssl
 import weakref
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
@@ -16,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import httpx2
 
 from agentcli import __version__
-from agentcli.config.endpoint import Endpoint
+from agentcli.config.endpoint import Endpoint, host_of
 from agentcli.config.files import Table
 from agentcli.errors import AgentError, UsageError, suggestion
 from agentcli.events import Json
@@ -65,6 +66,11 @@ class _SdkTransport(httpx2.AsyncBaseTransport):
         if endpoint.host != "api.openai.com":  # OpenAI's SDK takes these from the environment, for any address
             for name in ("OpenAI-Organization", "OpenAI-Project"):
                 request.headers.pop(name, None)
+        if endpoint.host != host_of(os.getenv("ANTHROPIC_BASE_URL") or "//api.anthropic.com"):  # and so does this SDK
+            for line in os.getenv("ANTHROPIC_CUSTOM_HEADERS", "").splitlines():
+                name, _, value = map(str.strip, line.partition(":"))
+                if request.headers.get(name) == value:
+                    del request.headers[name]
         request.headers.update(endpoint.headers)
         if endpoint.query:
             request.url = request.url.copy_merge_params(endpoint.query)

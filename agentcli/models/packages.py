@@ -15,6 +15,7 @@ from agentcli.models.client import Client
 from agentcli.plugin import http_client
 
 _AZURE_VERSION = "2025-04-01-preview"
+_CLAUDE_TOKENS = 4096  # the longest reply that every Claude model allows
 _QUIET = logging.NullHandler()  # with no handler, logging prints a package's traceback for each failed request
 
 
@@ -60,6 +61,9 @@ def create(client: Client, settings: Settings) -> BaseChatModel:
         made: BaseChatModel = init_chat_model(model, model_provider=provider, **options)
         if (made.profile or {}).get("temperature") is False and options.pop("temperature", None) is not None:
             made = init_chat_model(model, model_provider=provider, **options)
+        if provider == "bedrock" and "anthropic" in model and "max_tokens" not in options:
+            # Its package would cut each reply at 1,024 tokens.
+            made = made.model_copy(update={"max_tokens": (made.profile or {}).get("max_output_tokens", _CLAUDE_TOKENS)})
     except Exception as error:
         faults = error.errors() if isinstance(error, ValidationError) else []  # whose own text shows the key
         cause = "; ".join(": ".join([*map(str, each["loc"]), each["msg"]]) for each in faults) or str(error)
@@ -91,8 +95,8 @@ def _azure(client: Client, settings: Settings) -> Json:
     root, _, rest = client.endpoint.base_url.partition("/openai/")
     version = settings.variable(settings.first_set(["AZURE_OPENAI_API_VERSION", "OPENAI_API_VERSION"]))
     options: Json = {"azure_endpoint": None, "api_version": version or _AZURE_VERSION}
-    is_whole = rest.startswith("deployments/") and not client.endpoint.model
-    options["base_url"] = root.removesuffix("/openai") + "/openai" + f"/{rest}" * is_whole
+    options["base_url"] = root.removesuffix("/openai") + "/openai"
+    options |= {"use_responses_api": True} if rest.endswith("responses") else {}
     is_token = client.endpoint.key_origin.startswith("AZURE_OPENAI_AD_TOKEN")
     return options | {"azure_ad_token": client.endpoint.key if is_token else None}
 

@@ -17,6 +17,7 @@ from agentcli.models.wire import encode_body
 # These only save a request: OpenAI's refusal tells of any other model that needs the route.
 _ALWAYS = re.compile(r"gpt-5[\d.]*-(pro|sol)|.*codex")
 _WITH_TOOLS = re.compile(r"gpt-6")
+_REFUSAL = re.compile("v1/responses|chatCompletion operation does not work")  # OpenAI's words, and Azure's
 _FINISH_REASONS = {"completed": "stop", "incomplete": "length", "failed": "error"}
 
 
@@ -28,7 +29,7 @@ def is_needed(client: Client, body: Json) -> bool:
 
 
 def is_asked_for(failure: ModelFailure) -> bool:
-    return failure.kind != "transient" and "v1/responses" in str(failure)
+    return failure.kind != "transient" and bool(_REFUSAL.search(str(failure)))
 
 
 def _is_openai(client: Client) -> bool:

@@ -1,8 +1,11 @@
 """Other providers' real LangChain packages, against loopback servers."""
 
 import asyncio
+import base64
 import json
 import os
+import struct
+import zlib
 
 import pytest
 from langchain.agents.middleware import wrap_model_call
@@ -10,7 +13,7 @@ from langchain_core.language_models import GenericFakeChatModel
 
 from agentcli import Agent
 from agentcli.errors import AgentError
-from support.model import Plain, call, chunk, end, fragment, refuse, say
+from support.model import Plain, call, chunk, end, fragment, refuse, response_events, say
 from support.turn import converse
 
 pytestmark = pytest.mark.slow  # the packages take seconds to import
@@ -264,6 +267,28 @@ def test_azure_works_with_only_its_variables(only, model, address):
     assert events.of("done")[0]["cost"] == pytest.approx(0.0025)
 
 
+@pytest.mark.parametrize("address", ["/openai/responses?api-version=1", "/openai/deployments/mine?api-version=1"])
+def test_azure_s_responses_route_is_used_if_the_address_or_a_refusal_names_it(only, model, address):
+    named = {} if "mine" in address else {"AZURE_OPENAI_DEPLOYMENT": "mine"}
+    only(AZURE_OPENAI_API_KEY=KEY, AZURE_OPENAI_ENDPOINT=model.url.removesuffix("/v1") + address, **named)
+    refusal = refuse(400, "The chatCompletion operation does not work with the specified model, gpt-5-codex.")
+    message = {"type": "message", "id": "msg_1", "role": "assistant", "content": []}
+    model.script(*[refusal] * (not named), response_events(message, text="42"))
+    assert (events := converse("q")).texts("answer") == ["42"], events
+    assert (model.paths[-1], model.requests[-1]["model"]) == ("/openai/responses?api-version=1", "mine")
+
+
+def test_a_gateway_s_token_and_headers_go_to_that_gateway_alone(only, model, here):
+    gateway = {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_CUSTOM_HEADERS": "X-Gateway-Key: private"}
+    only(ANTHROPIC_AUTH_TOKEN=KEY, **gateway)
+    here.config(f"[presets.work]\nlangchain = 'anthropic'\nbase_url = '{model.url.replace('127.0.0.1', 'localhost')}'")
+    model.script(claude("one"), claude("two"))
+    assert converse("q").texts("answer") + converse("q", model="work:m").texts("answer") == ["one", "two"]
+    own, other = model.headers
+    assert (own["Authorization"], own["X-Gateway-Key"]) == (f"Bearer {KEY}", "private")
+    assert KEY not in str(other) and "private" not in str(other)
+
+
 def test_azure_s_token_is_sent_as_one(only, model):
     only(AZURE_OPENAI_AD_TOKEN=KEY, AZURE_OPENAI_ENDPOINT=model.url.removesuffix("/v1"))
     model.script([chunk(role="assistant"), *say("ok")])
@@ -306,6 +331,32 @@ def test_bedrock_s_errors_become_ours(only, model, here):
     events = converse("q", model="bedrock_converse:us.anthropic.claude-sonnet-4-6")
     assert events.texts("answer") == ["42"] and len(events.of("retry")) == 1, events
     assert [each["ok"] for each in events.of("observation")] == [False, True] and events.of("done")[0]["cost"]
+
+
+def aws_frame(kind, body, is_error=False):
+    """One message of AWS's binary event stream."""
+    sort = "exception" if is_error else "event"
+    fields = {f":{sort}-type": kind, ":message-type": sort}
+    head = b"".join(b"%c%s\7\0%c%s" % (len(k), k.encode(), len(v), v.encode()) for k, v in fields.items())
+    payload = json.dumps(body).encode()
+    frame = struct.pack(">II", 16 + len(head) + len(payload), len(head))
+    frame += struct.pack(">I", zlib.crc32(frame)) + head + payload
+    return frame + struct.pack(">I", zlib.crc32(frame))
+
+
+def test_bedrock_streams_and_allows_a_long_reply(only, model):
+    pytest.importorskip("langchain_aws")
+    only(AWS_ENDPOINT_URL=model.url.removesuffix("/v1"), **AWS)
+
+    def streamed(events):
+        return [aws_frame("chunk", {"bytes": base64.b64encode(e.split("data: ")[1].encode()).decode()}) for e in events]
+
+    half, throttled = streamed(claude("half")[:3]), aws_frame("throttlingException", {"message": "Slow"}, True)
+    step = streamed(claude(THINKING, ("calculator", '{"expression": "6*7"}'), stop="tool_use"))
+    model.script([*half, throttled], half, step, streamed(claude("42")))
+    events = converse("q", model="bedrock:us.anthropic.claude-sonnet-4-6")
+    assert events.texts("observation") == events.texts("answer") == ["42"] and len(events.of("retry")) == 2, events
+    assert blocks_of(model.requests[-1], "thinking") == [THINKING] and model.requests[-1]["max_tokens"] > 4096
 
 
 def test_a_package_s_own_log_shows_no_traceback(only, model, cli):

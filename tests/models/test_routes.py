@@ -1,6 +1,5 @@
 """Proxies, prices and OpenAI's /responses route."""
 
-import json
 import os
 import select
 import socket
@@ -11,7 +10,7 @@ import pytest
 
 from agentcli.config import endpoint, settings
 from agentcli.models.prices import cost_of
-from support.model import refuse, say
+from support.model import refuse, response_events, say
 from support.turn import converse
 
 
@@ -59,24 +58,6 @@ def test_a_listed_price_gives_a_cost_and_an_unknown_one_none(here):
     assert cost_of(endpoint.resolve(settings.load(), "openai:no-such-model"), million) is None
     assert cost_of(endpoint.resolve(settings.load(), "gpt-4o-mini"), million) == pytest.approx(0.15)  # by a gateway
     assert cost_of(endpoint.resolve(settings.load(), "deepseek-r1:7b"), million) is None
-
-
-def response_events(*items, text=""):
-    response = {"id": "resp_1", "object": "response", "created_at": 1, "model": "m", "output": [], "tools": []}
-    response |= {"parallel_tool_calls": True, "tool_choice": "auto"}
-    events = [{"type": "response.created", "response": response}]
-    for index, item in enumerate(items):
-        at = {"output_index": index, "item_id": item["id"]}
-        events.append({"type": "response.output_item.added", "item": item | {"arguments": ""}, **at})
-        if item["type"] == "function_call":
-            events.append({"type": "response.function_call_arguments.delta", "delta": item["arguments"], **at})
-        if item["type"] == "message":
-            events.append({"type": "response.output_text.delta", "delta": text, "content_index": 0, **at})
-        events.append({"type": "response.output_item.done", "item": item, **at})
-    usage = {"input_tokens": 5, "output_tokens": 2, "total_tokens": 7}
-    ended = response | {"status": "completed", "output": list(items), "usage": usage}
-    events.append({"type": "response.completed", "response": ended})
-    return [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events]
 
 
 def test_only_openai_itself_gets_the_responses_route(here, model):

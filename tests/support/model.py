@@ -54,6 +54,25 @@ def call(name, /, thought="", **args):
     return calls((name, args), thought=thought)
 
 
+def response_events(*items, text=""):
+    """A reply of OpenAI's /responses route."""
+    response = {"id": "resp_1", "object": "response", "created_at": 1, "model": "m", "output": [], "tools": []}
+    response |= {"parallel_tool_calls": True, "tool_choice": "auto"}
+    events = [{"type": "response.created", "response": response}]
+    for index, item in enumerate(items):
+        at = {"output_index": index, "item_id": item["id"]}
+        events.append({"type": "response.output_item.added", "item": item | {"arguments": ""}, **at})
+        if item["type"] == "function_call":
+            events.append({"type": "response.function_call_arguments.delta", "delta": item["arguments"], **at})
+        if item["type"] == "message":
+            events.append({"type": "response.output_text.delta", "delta": text, "content_index": 0, **at})
+        events.append({"type": "response.output_item.done", "item": item, **at})
+    usage = {"input_tokens": 5, "output_tokens": 2, "total_tokens": 7}
+    ended = response | {"status": "completed", "output": list(items), "usage": usage}
+    events.append({"type": "response.completed", "response": ended})
+    return [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events]
+
+
 def refuse(status, message, code=None, headers=None):
     return Plain(status, {"error": {"message": message, "code": code}}, headers or {})
 
@@ -146,7 +165,8 @@ class _Handler(BaseHTTPRequestHandler):
                 if piece is USAGE:
                     read = int(self.headers["Content-Length"]) // 4
                     piece = USAGE | {"usage": {"prompt_tokens": read, "completion_tokens": 10}}
-                data = (piece if isinstance(piece, str) else f"data: {json.dumps(piece)}\n\n").encode()
+                piece = f"data: {json.dumps(piece)}\n\n" if isinstance(piece, dict | list) else piece
+                data = piece if isinstance(piece, bytes) else piece.encode()
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
         self.wfile.write(b"0\r\n\r\n")
 
