@@ -60,8 +60,8 @@ def terminal_session() -> Iterator[AppSession]:
 
 async def confirm_async(text: str, default: bool) -> bool:
     """Enter gives the default, and Ctrl-D is no."""
-    with terminal_session():
-        session: PromptSession[str] = PromptSession(f"{printable(text)} {'[Y/n]' if default else '[y/N]'} ")
+    with terminal_session() as terminal:
+        session = _asking(terminal, f"{text} {'[Y/n]' if default else '[y/N]'} ")
         while True:
             try:
                 reply = (await session.prompt_async()).strip().lower()
@@ -73,11 +73,19 @@ async def confirm_async(text: str, default: bool) -> bool:
 
 async def read_line(text: str) -> str | None:
     """Ctrl-D gives None."""
-    with terminal_session():
+    with terminal_session() as terminal:
         try:
-            return (await PromptSession[str](f"{printable(text)}\n? ").prompt_async()).strip()
+            return (await _asking(terminal, f"{text}\n? ").prompt_async()).strip()
         except EOFError:
             return None
+
+
+def _asking(terminal: AppSession, text: str) -> PromptSession[str]:
+    """Only the last line is the prompt. prompt-toolkit would cut the others at the window's edges."""
+    above, line_end, last = printable(text).rpartition("\n")
+    terminal.output.write(above + line_end)
+    terminal.output.flush()
+    return PromptSession(last)
 
 
 def confirm(text: str, default: bool) -> bool:

@@ -102,3 +102,17 @@ def test_a_dumb_terminal_gets_no_escape_sequence(cli, model):
     assert terminal.wait() == 0
     assert questions(model) == ["一\ntwo"]
     assert b"\x1b" not in terminal.raw
+
+
+def test_a_question_wider_and_taller_than_the_window_shows_whole(cli, model):
+    cli.plugin("""
+        from langgraph.types import interrupt
+
+        def refund() -> str:
+            "Refund."
+            return interrupt("\\n".join(f"order {n} {'.' * 90} costs {n}00" for n in range(30)))
+    """)
+    model.script(call("refund"), say("Done."))
+    terminal = cli.terminal("ask", "go")
+    terminal.expect("\n?")
+    assert all(f"costs {n}00" in terminal.text for n in range(30))
