@@ -22,13 +22,14 @@ BROWSER = f"#!{sys.executable}\nimport sys, urllib.request\nurllib.request.urlop
 METADATA_URL = "https://conformance-test.local/client-metadata.json"
 
 
-def oauth_options() -> dict[str, str]:
+def oauth_options() -> dict[str, object]:
     """What a user would copy into mcp.json from the server's own instructions."""
     scenario, given = os.environ["MCP_CONFORMANCE_SCENARIO"], json.loads(os.getenv("MCP_CONFORMANCE_CONTEXT", "{}"))
     names = {"client_id": "clientId", "client_secret": "clientSecret"}
     names |= {"private_key_pem": "privateKey", "signing_algorithm": "algorithm"}
     options = {ours: given[theirs] for theirs, ours in names.items() if theirs in given}
     options |= {"grant": "client_credentials"} if "client-credentials" in scenario else {}
+    options |= {"checkIssuer": False} if "metadata-backcompat" in scenario else {}  # as agentcli's error suggests
     return options | ({"clientMetadataUrl": METADATA_URL} if "cimd" in scenario else {})
 
 

@@ -74,6 +74,8 @@ class SignIn:
         if isinstance(error, oauth.PreRegistrationRequiredError):
             return f'it lets no new client register. Put a "clientId" from {error.issuer} in its "oauth", or {header}'
         cause = ". ".join(part for part in str(error).split(". ") if "ServerSettings" not in part)  # advice for coders
+        if error.reason == "issuer_mismatch":
+            cause += '. If you trust both, put "checkIssuer": false in its "oauth"'
         return f"the sign-in failed. {cause.rstrip('.')}. {error.description or ''}".strip()
 
     def _auth(self, **more: Any) -> oauth.UserAuth:
@@ -94,7 +96,11 @@ class SignIn:
             grant=oauth.client_credentials if is_machine else None,
             redirect_uri=options.redirect_uri or (_ANY_PORT if is_fixed else None),
             allow_fixed_redirect_uri=is_fixed or bool(options.redirect_uri),
+            skip_issuer_metadata_validation=not options.check_issuer,
         )
+
+    async def _plain_settings(self, _: oauth.AuthContext) -> oauth.ServerSettings:
+        return oauth.ServerSettings(skip_issuer_metadata_validation=not self._options.check_issuer)
 
     async def _client(self) -> oauth.RegisteredClient:
         """Where mcp.json names no issuer, it is the one of the first sign-in."""
@@ -102,7 +108,8 @@ class SignIn:
 
         options = self._options
         if not self._issuer:
-            known = await (plain := self._auth()).get_tokens() or await plain.discover()
+            plain = self._auth(server_settings=self._plain_settings)
+            known = await plain.get_tokens() or await plain.discover()
             self._issuer = known.authorization_server.issuer
         signer = SignedJWTParameters(
             issuer=options.client_id, subject=options.client_id, signing_key=options.private_key,

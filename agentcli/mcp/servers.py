@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import dataclasses
 import io
 import json
 import os
 import re
+import shlex
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -28,6 +31,7 @@ FILE = "mcp.json"
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+|/)(?::-([^}]*))?\}")
 _BARE_VARIABLE = re.compile(r"\$([A-Z_][A-Z0-9_]*)")  # as Gemini CLI has them
 _SECRET_HEADER = re.compile("key|token|secret|password|authorization", re.I)
+_SWITCHES = {"disabled": False, "enabled": True, "isActive": True}  # each with the value that means on
 _TRANSPORTS = {
     "stdio": "stdio",
     "local": "stdio",
@@ -49,6 +53,7 @@ class OAuthOptions:
     redirect_uri: str = ""
     grant: str = ""
     scopes: list[str] = field(default_factory=list)
+    check_issuer: bool = True
 
 
 @dataclass(frozen=True)
@@ -146,7 +151,11 @@ def parse(name: str, entry: Any, file: Path, settings: Settings) -> ServerConfig
     args = entry.get("args")
     words = [entry.get("command") or _url(entry).partition("?")[0], *(args if isinstance(args, list) else [])]
     shown = " ".join(map(str, words))
-    if entry.get("disabled") is True or entry.get("enabled") is False:
+    switches = [on if entry.get(key) is None else entry[key] for key, on in _SWITCHES.items()]
+    if not all(isinstance(each, bool) for each in switches):
+        problem = f'"disabled" and "enabled" take true or false, with no quotes. See {file}.'
+        return ServerConfig(name, file, shown, problem)
+    if switches != list(_SWITCHES.values()):
         return ServerConfig(name, file, shown, disabled=True)
     try:
         return ServerConfig(name, file, shown, **_fields(entry, file, settings))
@@ -155,7 +164,7 @@ def parse(name: str, entry: Any, file: Path, settings: Settings) -> ServerConfig
 
 
 def _url(entry: Json) -> str:
-    return str(entry.get("url") or entry.get("serverUrl") or entry.get("httpUrl") or "")
+    return str(next(filter(None, map(entry.get, ("url", "serverUrl", "httpUrl", "baseUrl"))), ""))
 
 
 class _Reader:
@@ -176,7 +185,9 @@ class _Reader:
     def table(self, key: str) -> dict[str, str]:
         if not isinstance(values := self._entry.get(key) or {}, dict):
             raise UsageError(f'"{key}" must be an object, like {{"NAME": "value"}}.')
-        return {name: self._bare(value) or self.filled(key, value) for name, value in values.items()}
+        return {
+            name: self._bare(value) or self.filled(key, value) for name, value in values.items() if value is not None
+        }
 
     def filled(self, key: str, value: Any) -> str:
         if not isinstance(value, str | int | float) or "\0" in str(value):
@@ -224,7 +235,17 @@ def _fields(entry: Json, file: Path, settings: Settings) -> Json:
     cwd, env_file = (os.path.expanduser(given.text(key)) for key in ("cwd", "envFile"))
     fields["env"] = (_variables_in(file.parent / env_file) if env_file else {}) | given.table("env")
     fields["cwd"] = str(file.parent / cwd if cwd else settings.root)
-    return fields | {"command": os.path.expanduser(command), "args": given.texts("args")}
+    program, *args = _words(os.path.expanduser(command), fields["cwd"])
+    return fields | {"command": program, "args": args + given.texts("args")}
+
+
+def _words(command: str, cwd: str) -> list[str]:
+    """Some clients take a whole line as the command. A program's path may have spaces too."""
+    with suppress(ValueError):
+        words = [word.strip('"') for word in shlex.split(command, posix=os.name != "nt")]
+        if words[1:] and not os.path.exists(os.path.join(cwd, command)) and shutil.which(words[0]):
+            return words
+    return [command]
 
 
 def _variables_in(file: Path) -> dict[str, str]:
@@ -243,12 +264,15 @@ def _oauth(entry: Json, settings: Settings) -> OAuthOptions | None:
     # Clients spell these as clientId, client_id and CLIENT_ID.
     table = {key.replace("_", "").lower(): value for key, value in table.items()} if isinstance(table, dict) else {}
     given, scopes = _Reader(table, settings), table.get("scopes") or table.get("scope") or []
-    texts = {name: given.text(name.replace("_", "")) for name in OAuthOptions.__annotations__ if name != "scopes"}
+    texts = {
+        each.name: given.text(each.name.replace("_", ""))
+        for each in dataclasses.fields(OAuthOptions)
+        if each.type == "str"
+    }
     if port := given.text("callbackport"):
         texts["redirect_uri"] = texts["redirect_uri"] or f"http://localhost:{port}/callback"
-    options = OAuthOptions(
-        **texts, scopes=scopes.split() if isinstance(scopes, str) else given.texts("scopes", "scope")
-    )
+    scopes = scopes.split() if isinstance(scopes, str) else given.texts("scopes", "scope")
+    options = OAuthOptions(**texts, scopes=scopes, check_issuer=table.get("checkissuer") is not False)
     if options.grant not in ("", "authorization_code", "client_credentials"):
         raise UsageError('its "grant" must be "authorization_code" or "client_credentials".')
     if options.grant == "client_credentials" and not (

@@ -137,3 +137,18 @@ def test_a_file_of_another_client_is_read_and_keeps_its_comments(here, monkeypat
         file.write_text(text)
         mcp("add", "new", "y")
         assert list(servers.configured(settings.load())) == ["new"] and "// nothing yet" in file.read_text()
+
+
+def test_a_whole_line_as_the_command_and_other_clients_switches(here):
+    spaced = here.write("sh my server", "")
+    entries = {
+        "line": {"command": "sh -c 'a b'", "args": ["c"], "env": {"UNSET": None, "PORT": 1}},
+        "path": {"command": spaced.name},
+        "off": {"baseUrl": "http://localhost:1/mcp", "isActive": False},
+        "quoted": {"command": "x", "disabled": "true"},
+    }
+    here.write(here.home / "mcp.json", json.dumps({"mcpServers": entries}))
+    line, path, off, quoted = servers.configured(settings.load()).values()
+    assert (line.command, line.args, line.env) == ("sh", ["-c", "a b", "c"], {"PORT": "1"})
+    assert path.command == spaced.name and (off.disabled, off.shown) == (True, "http://localhost:1/mcp")
+    assert "true or false" in quoted.problem

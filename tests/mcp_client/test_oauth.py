@@ -84,3 +84,12 @@ def test_a_header_of_ones_own_turns_oauth_off(cli, shop):
     shop.tokens["given-by-hand"] = ["read"]
     configure(cli, shop={"url": shop.url, "headers": {"Authorization": "Bearer given-by-hand"}})
     assert json.loads(cli("mcp", "list", "--json").stdout)[0]["tools"] == ["whoami"]
+
+
+@pytest.mark.parametrize("client", [{}, {"clientId": "mine"}])
+def test_metadata_that_names_another_issuer_is_taken_only_if_the_user_says_so(cli, shop, client):
+    shop.issuer = f"{shop.root}/tenant"
+    configure(cli, shop={"url": shop.url, "oauth": client})
+    assert '"checkIssuer": false' in cli("mcp", "login", "shop", code=1).stderr and not shop.grants
+    configure(cli, shop={"url": shop.url, "oauth": client | {"checkIssuer": False}})
+    assert "Signed in" in cli("mcp", "login", "shop").stdout

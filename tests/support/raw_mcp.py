@@ -23,6 +23,7 @@ class RawServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.root = f"http://127.0.0.1:{self.server_port}"
         self.url, self.replies, self.instructions, self.calls = f"{self.root}/mcp", {}, None, []
+        self.issuer = self.root
         self.scopes, self.tokens, self.grants, self.revoked = {}, {}, [], []
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
@@ -50,7 +51,7 @@ class _Handler(BaseHTTPRequestHandler):
         elif url.path == "/.well-known/oauth-authorization-server":
             paths = {"authorization": "authorize", "token": "token", "registration": "register", "revocation": "revoke"}
             places = {f"{name}_endpoint": f"{server.root}/{path}" for name, path in paths.items()}
-            self.send(200, places | {"issuer": server.root, "code_challenge_methods_supported": ["S256"]})
+            self.send(200, places | {"issuer": server.issuer, "code_challenge_methods_supported": ["S256"]})
         elif url.path == "/authorize":
             server.asked = asked = dict(parse_qsl(url.query))
             self.send(302, Location=f"{asked['redirect_uri']}?{urlencode({'code': 'c', 'state': asked['state']})}")
