@@ -178,7 +178,7 @@ def _text(parts: Iterable[types.Part], files: Files) -> str:
     for _, group in groupby(enumerate(parts), lambda each: (each[1].raw and each[1].filename) or each[0]):
         part, *rest = (part for _, part in group)
         if part.HasField("data"):
-            pieces.append(f"\n{json.dumps(_with_integers(get_data_parts([part])[0]), ensure_ascii=False)}\n")
+            pieces.append(f"\n{json_of(part)}\n")
         elif part.HasField("raw"):
             data = b"".join(each.raw for each in (part, *rest))
             pieces.append(f"\n{files.add(data, part.media_type, part.filename)}\n")
@@ -187,6 +187,10 @@ def _text(parts: Iterable[types.Part], files: Files) -> str:
         else:
             pieces.append(part.text)
     return "".join(pieces)
+
+
+def json_of(part: types.Part) -> str:
+    return json.dumps(_with_integers(get_data_parts([part])[0]), ensure_ascii=False)
 
 
 def _with_integers(value: Any) -> Any:

@@ -1,17 +1,16 @@
 """Runs an A2A task as one turn, and reports its events as updates of the task."""
 
 import asyncio
-import json
 import time
 from contextlib import aclosing
 
-from a2a.helpers import get_data_parts, get_text_parts, new_task_from_user_message, new_text_part
+from a2a.helpers import get_text_parts, new_task_from_user_message, new_text_part
 from a2a.server.agent_execution import AgentExecutor, RequestContext
 from a2a.server.events import EventQueue
 from a2a.server.tasks import TaskUpdater
 from a2a.types import Message, Part, TaskState
 
-from agentcli.a2a.client import HOPS
+from agentcli.a2a.client import HOPS, json_of
 from agentcli.agent import subagent_result
 from agentcli.agent.agent import Agent
 from agentcli.errors import AgentError
@@ -127,7 +126,7 @@ def _question(message: Message) -> str:
     """Empty for a message with a file: answering without it would be answering another question."""
     if any(part.HasField("raw") or part.HasField("url") for part in message.parts):
         return ""
-    data = [json.dumps(each, ensure_ascii=False) for each in get_data_parts(message.parts)]
+    data = [json_of(part) for part in message.parts if part.HasField("data")]
     return "\n".join([*get_text_parts(message.parts), *data]).strip()
 
 

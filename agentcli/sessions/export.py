@@ -5,7 +5,7 @@ import html
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -45,6 +45,7 @@ class _Part(NamedTuple):
     title: str
     text: str
     chart: Chart | None = None
+    images: Sequence[str] = ()
 
 
 def format_of(name: str | None, file: Path | None) -> str:
@@ -82,10 +83,11 @@ def _records(session: Session) -> Iterator[Json]:
 
 
 def _parts(session: Session) -> Iterator[_Part]:
+    attached = map(images_of, filter(is_question, session.messages))
     for event in events_of(session.messages, session.numbers):
         match event:
             case Question():
-                yield _Part("question", "Question", event.text)
+                yield _Part("question", "Question", event.text, images=next(attached))
             case Thought():
                 yield _Part("thought", "Reasoning" if event.reasoning else "Thought", event.text)
             case Action():
@@ -95,7 +97,7 @@ def _parts(session: Session) -> Iterator[_Part]:
                     yield _Part("observation", f"Printed by {event.tool}", event.printed)
                 kind = "observation" if event.ok else "failure"
                 chart = event.display if isinstance(event.display, Chart) else None
-                yield _Part(kind, f"{kind.title()}: {event.tool}", event.text, chart)
+                yield _Part(kind, f"{kind.title()}: {event.tool}", event.text, chart, event.images)
             case Answer():
                 yield _Part("answer", "Answer", event.text)
             case Notice():
@@ -104,7 +106,7 @@ def _parts(session: Session) -> Iterator[_Part]:
 
 def _markdown(session: Session) -> Iterator[str]:
     yield f"# {_literal(session.name)}\n"
-    for kind, title, text, _ in _parts(session):
+    for kind, title, text, *_ in _parts(session):
         if kind in ("action", "observation", "failure") or _is_more_than_prose(text):
             fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
             text = f"{fence}{'json' if kind == 'action' else 'text'}\n{text}\n{fence}"
@@ -129,15 +131,11 @@ def _literal(line: str) -> str:
 
 def _html(session: Session) -> Iterator[str]:
     yield _PAGE_START.format(name=html.escape(session.name))
-    images = map(images_of, filter(is_question, session.messages))
-    for kind, title, text, chart in _parts(session):
+    for kind, title, text, chart, images in _parts(session):
         is_folded = kind in ("thought", "observation") and (len(text) > 1500 or text.count("\n") > 15)
         yield f'<details class="{kind}"{"" if is_folded else " open"}><summary>{html.escape(title)}</summary>'
         yield f"<pre>\n{html.escape(text)}</pre>"
-        if kind == "question":
-            yield from (
-                f'<img src="{image}" alt="Attached image">' for image in next(images) if _IMAGE.fullmatch(image)
-            )
+        yield from (f'<img src="{image}" alt="Image">' for image in images if _IMAGE.fullmatch(image))
         yield "</details>\n"
         if chart:
             with suppress(UsageError):  # without the data extra, the rows above stand for it

@@ -10,7 +10,7 @@ import httpx
 import pytest
 from a2a import types
 from a2a.client import A2ACardResolver, ClientConfig, create_client
-from a2a.helpers import get_artifact_text, get_message_text, new_text_message, new_url_message
+from a2a.helpers import get_artifact_text, get_message_text, new_data_message, new_text_message, new_url_message
 from a2a.types import TaskState
 from a2a.utils.errors import A2AError, TaskNotFoundError
 
@@ -185,3 +185,17 @@ def test_conversations_share_no_variable_of_a_plugin(cli, model):
             return [get_artifact_text(task.artifacts[0]) for task in tasks]
 
     assert asyncio.run(run()) == ["a", "b", "a+c"]
+
+
+def test_a_caller_s_integers_stay_integers(cli, model):
+    model.script(echo)
+    cli.config(CONFIG)
+    _, url = serve(cli, "a2a", "--agent", "helper")
+
+    async def run():
+        message = new_data_message({"order": 12345, "price": 1.5}, role=types.Role.ROLE_USER)
+        async with client_of(url) as client:
+            return await task_of(client, types.SendMessageRequest(message=message))
+
+    said = get_artifact_text(asyncio.run(run()).artifacts[0])
+    assert re.search(r'"order": 12345[,}]', said) and '"price": 1.5' in said

@@ -62,6 +62,13 @@ def test_exported_text_stays_text(text, tmp_path):
     assert json.loads(export.render(session, "jsonl").splitlines()[2])["text"] == text
 
 
+def test_a_tool_s_image_is_in_the_page(cli, model):
+    (cli.folder / "a.gif").write_bytes(b"GIF89a")
+    model.script(call("read_file", path="a.gif"), say("Seen."))
+    cli("ask", "look")
+    assert '<img src="data:image/gif;base64,R0lGODlh"' in cli("sessions", "export", "-f", "html").stdout
+
+
 def test_an_ordinary_answer_stays_markdown(tmp_path):
     session = conversation(Store(None), "a", "**Use** `List<int>`:\n\n```c\na < b\n```", tmp_path)
     assert "### Answer\n\n**Use**" in export.render(session, "markdown")
