@@ -10,6 +10,7 @@ import asyncio
 import functools
 import inspect
 import os
+import warnings
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import aclosing
@@ -66,12 +67,15 @@ class RunOptions:
     pdb: bool = False
     debug: bool = False
     interactive: bool = False  # the stream's consumer answers its questions
+    streams: bool = True  # False leaves out the `Delta` events, which then need not be made
     dry_run: bool = False
     schema: str | None = None
     context: Mapping[str, str] = field(default_factory=dict)
     # For servers: the tools that may be offered without being named. Memory, AGENTS.md and skills then stay out.
     unnamed: Callable[[BaseTool], bool] | None = None
     store: Store | None = None  # in place of the user's own sessions
+    plugin_scope: str = ""  # agents of different scopes share no plugin's variables
+    on_cost: Callable[[str, float | None], None] | None = None  # gets the session's name and the cost of each reply
 
 
 class Agent:
@@ -114,7 +118,7 @@ class Agent:
         self._sessions: weakref.WeakValueDictionary[str, Session] = weakref.WeakValueDictionary()
         self.models = Models(settings, None if isinstance(model, str) else model)
         self.gate = Gate(settings, options.yes, options.interactive or bool(approve), plugin_folders=options.plugins)
-        scope = (options.unnamed and options.session) or ""  # served conversations share no plugin's variables
+        scope = (options.unnamed and options.session) or options.plugin_scope  # each served conversation has its own
         self.toolbox = Toolbox(settings, options.plugins, options.pdb, self._mailbox.emit, scope=scope)
         self.mcp = McpTools(settings, self._mailbox.emit, User(options.interactive or bool(approve), options.yes))
         self.skills = SkillLibrary(settings, self._mailbox.emit)
@@ -153,7 +157,7 @@ class Agent:
         from langgraph.store.memory import InMemoryStore
 
         from agentcli.agent.loop import build
-        from agentcli.agent.outside import OutsideTurn
+        from agentcli.agent.outside import OutsideTurn, with_default_context
         from agentcli.agent.state import context_of
 
         def begin(conversation: Conversation, context: Any) -> Turn:
@@ -168,8 +172,9 @@ class Agent:
         if self.team.stand_in():
             raise UsageError(f"The agent {self.roster.name} has a graph of its own, or runs elsewhere.")
         agent = run_sync(self.team.blueprint(Conversation(), self.schema))
-        outside = OutsideTurn(begin, context_of(agent.context_schema, self._context))
-        return build(agent, outside, checkpointer=checkpointer, store=store or InMemoryStore())
+        context = context_of(agent.context_schema, self._context)
+        graph = build(agent, OutsideTurn(begin, context), checkpointer=checkpointer, store=store or InMemoryStore())
+        return with_default_context(graph, context)
 
     def close(self) -> None:
         run_sync(self.aclose())
@@ -226,6 +231,9 @@ class Agent:
         if not self._is_library:
             tracing.skip_threads()
             watch_every_thread()
+            # LangChain's own noise: of a `ToolRuntime` that names no context type, and when a limit stops a graph.
+            for text in (r"Pydantic serializer warnings:\s.*`none`.*'context'", "coroutine 'ahandle_event' was never"):
+                warnings.filterwarnings("ignore", text)
         team = Team(self.roster, self.catalog, self.models, self.gate, self._middleware)
         team.steerable = self.options.interactive
         return team
@@ -348,6 +356,7 @@ class Agent:
             self.settings, self.settings.secrets, self.gate, emit, conversation, conversation, conversation,
             conversation.tool_state, self.models.windows, self._context if context is None else context,
             dry_run=self.options.dry_run, planning=self.roster.planning, debug=self.options.debug, inbox=self.inbox,
+            streams=self.options.streams, on_cost=self.options.on_cost,
         )  # fmt: skip
 
     def _converse(

@@ -1,6 +1,7 @@
 """Every tool that can be named, whatever its source, and the choice of them that a list of names makes."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -40,6 +41,16 @@ class Catalog:
         """Loads the plugin files that have changed. `connect`, `all` and `get` do it too."""
         if not self.is_frozen:
             self.toolbox.refresh()
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """The plugin files are looked at once, and not again inside it."""
+        self.refresh()
+        before, self.is_frozen = self.is_frozen, True
+        try:
+            yield
+        finally:
+            self.is_frozen = before
 
     async def connect(self, names: Sequence[str], wait: bool = True) -> None:
         """Starts the MCP servers if these names can mean their tools. With `wait`, those named in full are awaited."""

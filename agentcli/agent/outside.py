@@ -6,12 +6,20 @@ from itertools import takewhile
 from typing import Any
 
 from langchain.agents.middleware import ModelRequest, ModelResponse, ToolCallRequest
+from langgraph._internal._constants import CONFIG_KEY_RUNTIME
+from langgraph.runtime import Runtime
 
+from agentcli.agent.loop import Graph
 from agentcli.messages import calls_of, is_reply, is_result
 from agentcli.middleware.base import Middleware, ModelHandler, ToolHandler, ToolResult
 from agentcli.middleware.limits import count
 from agentcli.middleware.turn import Turn
 from agentcli.sessions.conversation import Conversation
+
+
+def with_default_context(graph: Graph, context: Any) -> Graph:
+    """For hooks that are nodes. There is no public way, but LangGraph starts from a runtime in the config."""
+    return graph if context is None else graph.with_config(configurable={CONFIG_KEY_RUNTIME: Runtime(context=context)})
 
 
 class OutsideTurn(Middleware):
@@ -38,6 +46,6 @@ class OutsideTurn(Middleware):
         return turn
 
     def _with_context(self, request: Any) -> Any:
-        """The caller's, or else the `Agent`'s."""
+        """The caller's, or else the `Agent`'s. A server or an outer graph brings a runtime of its own."""
         context = self._context if request.runtime.context is None else request.runtime.context
         return replace(request, runtime=replace(request.runtime, context=context))

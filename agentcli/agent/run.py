@@ -32,42 +32,30 @@ from agentcli.sessions.format import dump
 
 # They find the turn in `TURN`, and a sub-agent's graph inherits them, so there is one of each.
 _USAGE, _TOKENS = Usage(), Tokens()
-_PLAIN_NODES = 3  # the start, the model and the tools
 _NODES_A_STEP = 100  # we count the steps ourselves, so this only ends middleware that jumps in a circle
 
 
 async def answer(graph: Graph, turn: Turn, has_schema: bool) -> Answer | None:
     """Goes on from the conversation's end to an answer, which a dry run may not reach. Open calls are run first."""
-    steps = -1
-    while True:
-        messages = (await run(graph, turn, turn.conversation.current[-1], [_TOKENS]))["messages"]
-        start = next((n for n in reversed(range(len(messages))) if not is_result(messages[n])), 0)
-        last, results = messages[start], results_in(messages[start + 1 :])
-        if not is_reply(last):
-            raise AgentError("A middleware ended the turn with no answer.")
-        if not last.tool_calls:
-            if last.response_metadata.get("finish_reason") == "length":
-                raise AgentError("The answer was cut off at the model's output limit, so it is not whole.")
-            return Answer(turn.masked(text_of(last)), literal=has_schema)
-        if turn.dry_run:
-            return None
-        if len(results) < len(last.tool_calls):
-            close_open_calls(turn.conversation)
-            raise AgentError("A middleware ended the turn before its calls had run.")
-        is_direct = all(
-            each["name"] in turn.tools and turn.tools[each["name"]].return_direct for each in last.tool_calls
-        )
-        has_worked = all(result.status != "error" for result in results.values())
-        # After tools with `return_direct`, the model still has to explain a failure, or fit a schema.
-        if (has_schema or not has_worked) and (not is_direct or steps == turn.tally.steps):
-            raise AgentError(
-                f"A middleware or a tool ended the turn with no answer, after: {text_of(messages[-1])[:300]}"
-            )
-        if not has_schema and has_worked:
-            text = turn.masked("\n\n".join(text_of(results[call["id"]]) for call in last.tool_calls))
-            turn.conversation.put(AIMessage(text))
-            return Answer(text, literal=True)
-        steps = turn.tally.steps
+    messages = (await run(graph, turn, turn.conversation.current[-1], [_TOKENS] * turn.streams))["messages"]
+    start = next((n for n in reversed(range(len(messages))) if not is_result(messages[n])), 0)
+    last, results = messages[start], results_in(messages[start + 1 :])
+    if not is_reply(last):
+        raise AgentError("A middleware ended the turn with no answer.")
+    if not last.tool_calls:
+        if last.response_metadata.get("finish_reason") == "length":
+            raise AgentError("The answer was cut off at the model's output limit, so it is not whole.")
+        return Answer(turn.masked(text_of(last)), literal=has_schema)
+    if turn.dry_run:
+        return None
+    if len(results) < len(last.tool_calls):
+        close_open_calls(turn.conversation)
+        raise AgentError("A middleware ended the turn before its calls had run.")
+    if has_schema or any(result.status == "error" for result in results.values()):
+        raise AgentError(f"A middleware or a tool ended the turn with no answer, after: {text_of(messages[-1])[:300]}")
+    text = turn.masked("\n\n".join(text_of(results[call["id"]]) for call in last.tool_calls))
+    turn.conversation.put(AIMessage(text))
+    return Answer(text, literal=True)
 
 
 async def call(graph: Graph, turn: Turn, proposal: AIMessage) -> ToolMessage:
@@ -126,8 +114,9 @@ async def run(
 
     earlier, update = _start(graph, turn, given)
     channels = {key: graph.channels[key] for key in graph.stream_channels_list if key != "jump_to"}
-    checkpointer = Checkpointer(conversation, earlier, channels, record)
-    graph = graph.copy({"checkpointer": checkpointer, "store": graph.store or ConversationStore(turn.store)})
+    checkpointer = Checkpointer(conversation, earlier, channels, record, turn.secrets)
+    store = graph.store or ConversationStore(turn.store, turn.secrets)
+    graph = graph.copy({"checkpointer": checkpointer, "store": store})
     config = RunnableConfig(
         configurable={"thread_id": conversation.name},
         callbacks=[_USAGE, *callbacks],
@@ -140,7 +129,7 @@ async def run(
                 await _to_the_end(graph, update, config, turn)
             finally:
                 RUNNING.reset(token)
-        if earlier is not None and len(graph.nodes) > _PLAIN_NODES:  # a hook may have changed one in place
+        if earlier is not None and turn.has_user_hooks:  # a hook may have changed one in place
             for message in convert_to_messages(checkpointer.state["messages"][len(earlier) :]):
                 record(message)
     except BaseException as error:
@@ -163,7 +152,7 @@ async def _to_the_end(graph: Graph, update: Any, config: RunnableConfig, turn: T
             update,
             config,
             context=context_of(graph.context_schema, turn.context),
-            stream_mode=["updates", "custom"],
+            stream_mode=["updates", "custom"] if turn.has_user_hooks else ["updates"],  # which needs no task to wait on
             durability="sync",  # a call is stored before its tool starts
             interrupt_before=["tools"] if turn.dry_run else None,
         )

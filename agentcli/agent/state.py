@@ -1,7 +1,6 @@
 """The graph's state and context, of the schemas that plugins define and the values that the user gives."""
 
 import functools
-import operator
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Required, get_type_hints
 
@@ -13,8 +12,8 @@ from typing_extensions import TypedDict
 
 from agentcli.errors import UsageError, suggestion
 from agentcli.messages import new_id
-
-_ID = operator.attrgetter("id")
+from agentcli.middleware.incremental import Seen
+from agentcli.middleware.turn import TURN
 
 
 def state_schema(schemas: Sequence[type]) -> Any:
@@ -70,8 +69,18 @@ def _append(old: list[AnyMessage], new: Any) -> Any:
     """As `add_messages`, which converts and indexes the whole conversation again even when it only has to append."""
     if type(new) is list and all(type(each) in (HumanMessage, AIMessage, ToolMessage) for each in new):
         known = {each.id for each in new if each.id}
-        if len(known) == sum(bool(each.id) for each in new) and (not known or known.isdisjoint(map(_ID, old))):
+        if len(known) == sum(bool(each.id) for each in new) and (not known or known.isdisjoint(_ids(old))):
             for each in new:
                 each.id = each.id or new_id() + new_id()
             return old + new
     return add_messages(old, new)  # type: ignore[arg-type]
+
+
+def _ids(messages: list[AnyMessage]) -> set[str | None]:
+    if not messages or (turn := TURN.get(None)) is None:
+        return {each.id for each in messages}
+    seen, ids = turn.conversation.cached(_ids, lambda: (Seen(), set[str | None]()))
+    if not (known := seen.update(messages)):
+        ids.clear()
+    ids.update(each.id for each in messages[known:])
+    return ids

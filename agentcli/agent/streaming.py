@@ -2,8 +2,9 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 from agentcli.errors import AgentError
 from agentcli.events import LISTENER, Delta, Done, Draft, Emit, Event, Exchange, Failure, Notice, Retry, Thought
@@ -55,6 +56,22 @@ class Mailbox:
             self._open.remove(emit)
             task.cancel()
             await asyncio.wait([task])
+
+
+async def together(jobs: Iterable[Callable[[Emit], Coroutine[Any, Any, None]]]) -> Events:
+    """What these emit while they run at once. Closing the stream, or an error in one, cancels them all."""
+    queue: asyncio.Queue[Event | None] = asyncio.Queue()
+    tasks = [asyncio.create_task(job(queue.put_nowait)) for job in jobs]
+    (outcome := asyncio.gather(*tasks)).add_done_callback(lambda _: queue.put_nowait(None))
+    try:
+        while event := await queue.get():
+            yield event
+        outcome.result()
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+        outcome.exception()
 
 
 async def _reported(work: Work, turn: Turn) -> None:

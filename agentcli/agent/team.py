@@ -24,7 +24,7 @@ from agentcli.events import Action, Answer, Notice
 from agentcli.messages import calls_in, new_id, note, proposal, text_of
 from agentcli.middleware import output_schema
 from agentcli.middleware.approval import marked_tools
-from agentcli.middleware.base import AnyMiddleware
+from agentcli.middleware.base import AnyMiddleware, Middleware
 from agentcli.middleware.output_schema import OutputSchema
 from agentcli.middleware.turn import TURN, Turn
 from agentcli.plugin import ToolError
@@ -56,7 +56,7 @@ class Team:
             graph = self._graph(agent, self._roster.name)
             start()
             first = len(turn.conversation.messages)
-            answer = await run.answer(graph, turn, agent.schema is not None)
+            answer = await run.answer(graph, _knowing(turn, agent), agent.schema is not None)
         if answer:
             turn.emit(answer)
         # A specialist's failure reaches the user whatever the answer makes of it.
@@ -66,10 +66,9 @@ class Team:
     async def call(self, turn: Turn, tool: BaseTool, message: AIMessage) -> ToolMessage:
         """Runs a `proposal` to that tool with no model."""
         _, states, context = self._extensions()
-        graph = self._kept(
-            ("call", tool.name), (tool, *states, context), lambda: loop.build_call(tool, states, context)
-        )
-        return await run.call(graph, turn.on(turn.conversation), message)
+        turn = turn.on(turn.conversation, has_user_hooks=False)
+        turn.tools[tool.name] = tool
+        return await run.call(loop.build_call(tuple(states), context), turn, message)
 
     async def blueprint(self, conversation: Conversation, schema: OutputSchema | None) -> Blueprint:
         """The leader's."""
@@ -127,7 +126,7 @@ class Team:
             agent = self._blueprint(
                 model, system, lambda c: self._tools_of(member, model, c), turn.conversation, schema
             )
-            return await run.answer(self._graph(agent, f"specialist {name}"), turn, schema is not None)
+            return await run.answer(self._graph(agent, f"specialist {name}"), _knowing(turn, agent), schema is not None)
 
         is_planning, members = self._roster.planning, self._roster.members
         names = [n for each in self._roster.reach(member) for n in (*each.tools, *set(each.agents) - members.keys())]
@@ -293,3 +292,7 @@ class Team:
     def _is_ours(self, name: str) -> bool:
         """Whether our own loop runs it."""
         return name in self._roster.members and not self._roster.members[name].url
+
+
+def _knowing(turn: Turn, agent: Blueprint) -> Turn:
+    return replace(turn, has_user_hooks=not all(isinstance(each, Middleware) for each in agent.middleware))

@@ -47,7 +47,14 @@ class Job:
         with closing(Ledger(self.output)) as ledger:
             ledger.hold()
             pace = Pace(self.jobs, self.max_cost)
-            agent = Agent(middleware=[pace], settings=settings, options=replace(options, store=ledger.sessions))
+
+            def on_cost(row: str, cost: float | None) -> None:
+                pace.spend(cost)
+                if cost is not None:
+                    ledger.add_cost(row, cost)
+
+            options = replace(options, store=ledger.sessions, streams=False, on_cost=on_cost)
+            agent = Agent(middleware=[pace], settings=settings, options=options)
             # Not asyncio.run, which would wait for threads that an abandoned call still holds.
             return asyncio.new_event_loop().run_until_complete(self._run(agent, ledger, pace))
 
@@ -59,7 +66,7 @@ class Job:
                 self._say(
                     f"{start.answered:,} of {start.rows:,} rows have their answers already. --restart asks again."
                 )
-            pace.spent = start.cost or 0
+            pace.spend(start.cost or 0)
             batch = run.Batch(agent, ledger, pace, self.prompt, self.jobs, self.limit, self.repeat_interrupted)
             view = BatchView(streams.claim().err, start, self.quiet)
             try:

@@ -118,9 +118,18 @@ class Ledger:
         texts = [None if text is None else dump(text) for text in (answer, error)]
         with self._database.transaction() as connection:
             connection.execute(
-                """INSERT INTO results VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE
-                SET answer = ?2, error = ?3, tokens = tokens + ?4, cost = coalesce(cost + ?5, cost, ?5)""",
-                [row.key, *texts, done.input_tokens + done.output_tokens, done.cost],
+                """INSERT INTO results VALUES (?1, ?2, ?3, ?4, NULL) ON CONFLICT DO UPDATE
+                SET answer = ?2, error = ?3, tokens = tokens + ?4""",
+                [row.key, *texts, done.input_tokens + done.output_tokens],
+            )
+
+    def add_cost(self, key: str, cost: float) -> None:
+        """At each reply, so that a row that is killed still counts towards the cap."""
+        with self._database.transaction() as connection:
+            connection.execute(
+                """INSERT INTO results VALUES (?1, NULL, NULL, 0, ?2) ON CONFLICT DO UPDATE
+                SET cost = coalesce(cost, 0) + ?2""",
+                [key, cost],
             )
 
     def has_work(self) -> bool:

@@ -8,8 +8,6 @@ from langchain.agents.middleware import ModelRequest, ModelResponse
 
 from agentcli.errors import AgentError, UsageError
 from agentcli.middleware.base import Middleware, ModelHandler
-from agentcli.middleware.turn import TURN, Tally
-from agentcli.sessions.conversation import Conversation
 
 
 class Stopped(AgentError):
@@ -22,16 +20,11 @@ class Pace(Middleware):
     """Holds back requests only, so that a stop never cuts a tool short."""
 
     def __init__(self, jobs: int, most_cost: float | None) -> None:
-        self.spent = 0.0  # by the rows that have ended
-        self._under_way: dict[int, Tally] = {}  # by the id() of a row's session
+        self._spent = 0.0
         self.stop: AgentError | None = None  # why no more requests go out
         self._jobs, self._most_cost = jobs, most_cost
         self._allowed, self._running = float(jobs), 0
         self._quiet_until = 0.0
-
-    @property
-    def name(self) -> str:
-        return "agentcli.Pace"
 
     def throttle(self, seconds: float) -> None:
         """As TCP does: halves the requests at once, and each reply then brings back a little."""
@@ -39,23 +32,20 @@ class Pace(Middleware):
             self._allowed = max(1.0, self._allowed / 2)
         self._quiet_until = max(self._quiet_until, now + seconds)
 
-    def end_row(self, session: Conversation, cost: float | None) -> None:
-        self._under_way.pop(id(session), None)
-        self.spent += cost or 0
-        self._check_cost()
-
-    def _check_cost(self) -> None:
-        """A turn's tally also has the replies that were asked for again, and the calls that tools make."""
+    def spend(self, cost: float | None) -> None:
+        """None is a reply whose price is unknown."""
+        self._spent += cost or 0
         if self._most_cost is None or self.stop:
             return
-        if self.spent + sum(tally.cost or 0 for tally in self._under_way.values()) >= self._most_cost:
+        if cost is None:
+            remedy = "Set input_price and output_price in its preset, or leave out --max-cost."
+            self.stop = UsageError(f"The model's price is unknown, so the cost cap cannot hold. {remedy}")
+        elif self._spent >= self._most_cost:
             self.stop = AgentError(f"Stopped at the cost cap of ${self._most_cost:g}. Raise --max-cost.")
 
     async def awrap_model_call(self, request: ModelRequest[Any], handler: ModelHandler) -> ModelResponse[Any]:
-        self._under_way[id(TURN.get().session)] = TURN.get().tally
         while not self.stop and (self._running >= int(self._allowed) or time.monotonic() < self._quiet_until):
             await asyncio.sleep(0.02)
-        self._check_cost()
         if self.stop:
             raise Stopped(str(self.stop))
         self._running += 1
@@ -64,8 +54,4 @@ class Pace(Middleware):
         finally:
             self._running -= 1
         self._allowed = min(self._jobs, self._allowed + 1 / self._allowed)
-        cost = response.result[0].response_metadata.get("cost")
-        if cost is None and self._most_cost is not None:
-            remedy = "Set input_price and output_price in its preset, or leave out --max-cost."
-            self.stop = UsageError(f"The model's price is unknown, so the cost cap cannot hold. {remedy}")
         return response

@@ -2,13 +2,13 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 from itertools import takewhile
 
 from agentcli.agent.agent import Agent
-from agentcli.agent.streaming import Events
+from agentcli.agent.streaming import Events, together
 from agentcli.batch.ledger import Ledger, Row
 from agentcli.batch.pace import Pace, Stopped
 from agentcli.errors import AgentError, UsageError, suggestion
@@ -17,6 +17,7 @@ from agentcli.events import (
     Approval,
     Confirm,
     Done,
+    Emit,
     Event,
     Failure,
     Handover,
@@ -78,31 +79,22 @@ class Batch:
 
     async def events(self, files: str = "", images: Sequence[str] = ()) -> Events:
         """Each `RowEnded`, and what the user must see or answer. Every row gets the attached `files` and `images`."""
-        queue: asyncio.Queue[Event | None] = asyncio.Queue()
         rows, said = (row for row in self.ledger.rows(last=self.limit) if row.answer is None), set[Event]()
 
-        async def work(rows: Iterator[Row]) -> None:
+        async def work(emit: Emit) -> None:
             while not self.pace.stop and (row := next(rows, None)):
-                await self._ask(row, files, images, queue.put_nowait)
+                await self._ask(row, files, images, emit)
                 await asyncio.sleep(0)  # a row can end without ever waiting
 
-        workers = [asyncio.create_task(work(rows)) for _ in range(self.jobs)]
-        (together := asyncio.gather(*workers)).add_done_callback(lambda _: queue.put_nowait(None))
-        try:
-            while event := await queue.get():
+        async with aclosing(together([work] * self.jobs)) as events:
+            async for event in events:
                 if not isinstance(event, Notice):
                     yield event
                 elif event not in said and len(said) < 100:
                     said.add(event)
                     yield event
-            together.result()
-        finally:
-            for worker in workers:
-                worker.cancel()
-            await asyncio.wait(workers)
-            together.exception()
 
-    async def _ask(self, row: Row, files: str, images: Sequence[str], emit: Callable[[Event], None]) -> None:
+    async def _ask(self, row: Row, files: str, images: Sequence[str], emit: Emit) -> None:
         ending: Answer | Failure
         done, session = Done(0, 0), self.agent.open_session(row.key)
         try:
@@ -117,14 +109,13 @@ class Batch:
             ending = Failure(str(error))
         finally:
             session.end_tools()
-        self.pace.end_row(session, done.cost)
         if isinstance(ending, Failure) and self._ends_the_run(ending):
             return self.ledger.record(row, None, None, done)
         answer, problem = (ending.text, None) if isinstance(ending, Answer) else (None, ending.text)
         self.ledger.record(row, answer, problem, done)
         emit(RowEnded(row.number, problem, done.input_tokens + done.output_tokens, done.cost))
 
-    async def _follow(self, turn: Events, emit: Callable[[Event], None]) -> tuple[Answer | Failure, Done]:
+    async def _follow(self, turn: Events, emit: Emit) -> tuple[Answer | Failure, Done]:
         ending: Answer | Failure = Failure("There was no answer.")
         async with aclosing(turn):
             async for event in turn:

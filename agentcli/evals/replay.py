@@ -23,11 +23,12 @@ class Replay:
 
     async def work(self, turn: Turn) -> None:
         agent = self._agent
-        # An MCP server starts only for a tool that really runs.
-        await agent.catalog.connect([call.tool for call in self._case.calls if self._is_listed(call)])
-        self._tools = agent.catalog.all()
-        for table in await agent.team.graph_tools():
-            self._tools |= table
+        with agent.catalog.frozen():
+            # An MCP server starts only for a tool that really runs.
+            await agent.catalog.connect([call.tool for call in self._case.calls if self._is_listed(call)])
+            self._tools = agent.catalog.all()
+            for table in await agent.team.graph_tools():
+                self._tools |= table
         with turn.session.turn():  # tools may look at the history, as edit_file does
             for exchange in self._case.turns:
                 turn.session.put(question(self._places.filled(exchange.user)))

@@ -1,5 +1,6 @@
-"""Runs cases one after another. Each gets an `Agent` of its own, so that no tool's state carries over to the next."""
+"""Runs cases one after another. Each run gets an `Agent` of its own, so that no tool's state carries over."""
 
+import asyncio
 import json
 import os
 import tempfile
@@ -7,21 +8,24 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing, chdir, contextmanager
 from dataclasses import dataclass, replace
-from itertools import product
+from functools import partial
 from pathlib import Path
 
 from agentcli.agent.agent import Agent, RunOptions
-from agentcli.agent.streaming import Events
+from agentcli.agent.streaming import Events, together
+from agentcli.config.endpoint import resolve
 from agentcli.config.settings import Layer, Settings, Value
 from agentcli.errors import AgentError, UsageError, suggestion
 from agentcli.evals import reading, update
 from agentcli.evals.case import Case, CaseResult, Placeholders
+from agentcli.evals.exclusive import Exclusive
 from agentcli.evals.live import Live
 from agentcli.evals.replay import Replay
 from agentcli.events import (
     Action,
     Approval,
     Confirm,
+    Emit,
     Failure,
     Handover,
     Input,
@@ -49,52 +53,64 @@ class Suite:
     async def events(self, runs: Mapping[str, Settings]) -> Events:
         """Gives only the events that the user must see or answer. The run named "" is a replay, and any other is live.
 
-        They take turns at each case, so that a provider's slow hour or an interrupt falls on all of them alike.
+        A case's runs start together, so that a provider's slow hour or an interrupt falls on all of them alike.
         """
         said: set[Notice] = set()
         if any(runs):
             Agent.preload()  # so that the first case's time is the model's
         with workers_kept():
-            for path, (model, settings) in product(self.files, runs.items()):
-                outcome, started = CaseResult(str(path), model), time.monotonic()
-                async with aclosing(self._judge(path, settings, outcome)) as events:
-                    async for event in events:
-                        if isinstance(event, _NEEDED | _STEPS if self.verbose else _NEEDED):
-                            yield event
-                        elif isinstance(event, Notice) and event.warning and event not in said:
-                            said.add(event)
-                            yield event
-                outcome.seconds = time.monotonic() - started
-                self.report(outcome)
+            for path in self.files:
+                forget_outside_modules()
+                outcomes, lock = [CaseResult(str(path), model) for model in runs], asyncio.Lock()
+                jobs = [partial(self._judge, path, runs[each.model], each, lock) for each in outcomes]
+                # A tool may change the working folder, which the next case's path is relative to.
+                with chdir(os.getcwd()):
+                    async with aclosing(together(jobs)) as events:
+                        async for event in events:
+                            if isinstance(event, _NEEDED | _STEPS if self.verbose else _NEEDED):
+                                yield event
+                            elif isinstance(event, Notice) and event.warning and event not in said:
+                                said.add(event)
+                                yield event
+                for each in outcomes:
+                    self.report(each)
 
-    async def _judge(self, path: Path, settings: Settings, outcome: CaseResult) -> Events:
+    async def _judge(self, path: Path, settings: Settings, outcome: CaseResult, lock: asyncio.Lock, emit: Emit) -> None:
+        started, exclusive = time.monotonic(), Exclusive(lock, settings.folder)
         try:
             case = reading.read(path)
-            async with aclosing(self._run(case, settings, outcome)) as events:
+            async with aclosing(self._run(case, settings, outcome, exclusive)) as events:
                 async for event in events:
                     if isinstance(event, Failure) and event.parent is None:
                         outcome.problems.insert(0, event.text)
                         outcome.broken = event.exit_code == UsageError.exit_code
-                    yield event
+                    emit(event)
             if self.accept and outcome.changes and not outcome.problems:
+                os.chdir(settings.folder)
                 update.accept(case, outcome.changes)
                 outcome.updated = True
         except (AgentError, OSError) as error:
             outcome.problems.append(str(error))
             outcome.broken = isinstance(error, UsageError)
+        finally:
+            exclusive.release()
+        outcome.seconds = time.monotonic() - started - exclusive.waited
 
-    async def _run(self, case: Case, settings: Settings, outcome: CaseResult) -> Events:
-        options = replace(self.options, no_save=True, agent=self.options.agent or case.agent)
+    async def _run(self, case: Case, settings: Settings, outcome: CaseResult, exclusive: Exclusive) -> Events:
+        leader, settings = self.options.agent or case.agent, _settings_for(case, settings)
+        options = replace(self.options, no_save=True, agent=leader, plugin_scope=outcome.model)
         if case.schema and outcome.model:
             options = replace(options, schema=json.dumps(case.schema))
-        forget_outside_modules()  # one may have read the last case's `env`
+        # Runs of the embedded model would slow each other down, and the steps of several could not be told apart.
+        if case.env or self.verbose or (outcome.model and resolve(settings).provider == "local"):
+            await exclusive.acquire()
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             places = Placeholders({"FOLDER": settings.folder, "SCRATCH": Path(scratch).resolve()})
-            # A tool may change the working folder, which the next case's path is relative to.
-            with chdir(settings.folder), _environment(case, settings, places):
-                async with Agent(settings=_settings_for(case, settings), options=options) as agent:
+            with _environment(case, settings, places):
+                async with Agent(middleware=[exclusive], settings=settings, options=options) as agent:
                     _check_list(case, agent)
                     if outcome.model:
+                        await exclusive.guard(case.run, agent)
                         stream = Live(case, agent, places, outcome).events()
                     else:
                         stream = agent.run(Replay(case, agent, places, outcome).work)

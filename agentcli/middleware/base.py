@@ -2,22 +2,23 @@
 
 import asyncio
 import functools
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent import futures
-from typing import Any, Generic, TypeVar
+from itertools import groupby
+from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AnyMessage, ToolMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.types import Command
 
 from agentcli.loops import in_thread, run_sync
+from agentcli.messages import is_reply
 
 AnyMiddleware = AgentMiddleware[Any, Any, Any]
 ModelHandler = Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
 ToolResult = ToolMessage | Command[Any]
 ToolHandler = Callable[[ToolCallRequest], Awaitable[ToolResult]]
-T = TypeVar("T")
 
 _WRAPS = ("wrap_model_call", "wrap_tool_call")
 _NODES = ("before_agent", "before_model", "after_model", "after_agent")
@@ -28,7 +29,7 @@ class Middleware(AgentMiddleware[Any, Any, Any]):
 
 
 class Stack(Middleware):
-    """Several of ours as one, the first being the outermost. Only that one may return a `Command` for a model call.
+    """Several of ours as one, the first being the outermost. Only one of them may return a `Command` for a model call.
 
     LangChain's tracing costs each hook two trips to a thread, even when it is off, so fewer hooks make a step quicker.
     It also gives the blocking hooks that `graph.invoke` needs.
@@ -63,6 +64,18 @@ class Stack(Middleware):
         return handler
 
 
+def stacked(middleware: Iterable[AnyMiddleware]) -> Iterator[AnyMiddleware]:
+    """Those of ours that follow each other become one."""
+    for is_ours, group in groupby(middleware, lambda each: isinstance(each, Middleware)):
+        parts = list(group)
+        yield from [Stack(*parts)] if is_ours else parts
+
+
+def reply_in(response: Any) -> AIMessage:
+    """Of a `ModelResponse`, or of one that also has a `Command`."""
+    return next(filter(is_reply, getattr(response, "model_response", response).result))
+
+
 class Callback(BaseCallbackHandler):
     """Ours. They hear only of models and tools."""
 
@@ -86,20 +99,6 @@ def with_async_hooks(middleware: AnyMiddleware) -> AnyMiddleware:
     adapted: AnyMiddleware = object.__new__(type(kind.__name__, (kind,), added))
     adapted.__dict__ = middleware.__dict__
     return adapted
-
-
-class Incremental(Generic[T]):
-    """Converts each message of a growing list once, so that a late step costs no more than an early one."""
-
-    def __init__(self, convert: Callable[[AnyMessage], T]) -> None:
-        self._convert = convert
-        self._given: list[AnyMessage] = []
-        self._made: list[T] = []
-
-    def __call__(self, messages: list[AnyMessage]) -> list[T]:
-        done = len(self._given) if messages[: len(self._given)] == self._given else 0  # it compares identities first
-        self._given, self._made = list(messages), [*self._made[:done], *map(self._convert, messages[done:])]
-        return list(self._made)
 
 
 def _overrides(kind: type, hook: str) -> bool:

@@ -7,8 +7,8 @@ from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 
 from agentcli.errors import AgentError
 from agentcli.events import Retry
-from agentcli.messages import failed, is_reply, new_id, note
-from agentcli.middleware.base import Middleware, ModelHandler
+from agentcli.messages import failed, new_id, note
+from agentcli.middleware.base import Middleware, ModelHandler, reply_in
 from agentcli.middleware.turn import TURN, Turn
 
 _MOST_CORRECTIONS = 3
@@ -19,7 +19,7 @@ class Corrections(Middleware):
         turn, tries = TURN.get(), 1
         while True:
             response = await handler(request)
-            reply = next(filter(is_reply, response.result))
+            reply = reply_in(response)
             if not (fault := reply.response_metadata.pop("fault", "")):
                 break
             if tries > _MOST_CORRECTIONS:

@@ -13,8 +13,8 @@ from langchain_core.outputs import ChatGenerationChunk
 from langgraph.constants import TAG_NOSTREAM
 
 from agentcli.events import Delta, Emit, Thought
-from agentcli.messages import is_reply, reasoning_of, text_of
-from agentcli.middleware.base import Callback, Middleware, ModelHandler
+from agentcli.messages import reasoning_of, text_of
+from agentcli.middleware.base import Callback, Middleware, ModelHandler, reply_in
 from agentcli.middleware.turn import TURN
 from agentcli.models.retry import retried
 
@@ -37,7 +37,7 @@ class LiveReply(Middleware):
             finally:
                 _LIVE.reset(token)
                 live.flush()
-            live.finish(reasoning_of(next(filter(is_reply, response.result))))
+            live.finish(reasoning_of(reply_in(response)))
             return response
 
         return await retried(attempt, turn.settings)  # no tool runs in here, so no retry can repeat one

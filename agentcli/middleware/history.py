@@ -1,7 +1,6 @@
 """Makes any stored history, wherever a crash cut it, into one that a strict provider accepts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
@@ -19,6 +18,7 @@ from agentcli.messages import (
     text_of,
 )
 from agentcli.middleware.base import Middleware, ModelHandler
+from agentcli.middleware.incremental import Seen
 from agentcli.middleware.turn import TURN
 from agentcli.sessions.conversation import Conversation
 
@@ -36,22 +36,24 @@ class History(Middleware):
         messages = request.messages
         if open_calls(messages) and TURN.get().tally.steps == 0:
             return ModelResponse([next(filter(is_reply, reversed(messages)))])
-        return await handler(request.override(messages=TURN.get().kept(self, _Repaired).of(messages)))
+        return await handler(request.override(messages=TURN.get().conversation.cached(History, _Repaired).of(messages)))
 
 
-@dataclass
 class _Repaired:
-    """Repairs only from the last reply that it has seen, so that a late step costs no more than an early one."""
+    """Repairs only the new messages, if they cannot change what is made of the older ones."""
 
-    given: list[AnyMessage] = field(default_factory=list)
-    made: list[AnyMessage] = field(default_factory=list)
+    def __init__(self) -> None:
+        self._seen = Seen()
+        self._made: list[AnyMessage] = []
 
     def of(self, messages: list[AnyMessage]) -> list[AnyMessage]:
-        done = len(self.given)
-        is_sequel = len(messages) > done and bool(calls_of(messages[done])) and messages[:done] == self.given
-        self.made = self.made + repaired(messages[done:]) if is_sequel else repaired(messages)
-        self.given = list(messages)
-        return list(self.made)
+        known = self._seen.update(messages)
+        first = messages[known] if len(messages) > known else None
+        if known and first and (calls_of(first) or (is_reply(first) and text_of(first).strip())):
+            self._made += repaired(messages[known:])
+        else:
+            self._made = repaired(messages)
+        return list(self._made)
 
 
 def close_open_calls(conversation: Conversation, printed: Mapping[str, str] | None = None) -> None:

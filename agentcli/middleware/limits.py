@@ -13,6 +13,7 @@ from agentcli.events import Notice
 from agentcli.messages import calls_of, is_reply, is_result, last_question, text_of
 from agentcli.middleware.base import Callback, Middleware, ModelHandler
 from agentcli.middleware.turn import TURN, Turn
+from agentcli.models.prices import cost_of_unadapted
 from agentcli.tools import traits_of
 
 _MOST_REPEATS = 3  # steps in which one call fails in the same words
@@ -36,11 +37,15 @@ class Usage(Callback):
         first = next((each for choices in response.generations for each in choices), None)
         if (turn := TURN.get(None)) and isinstance(first, ChatGeneration) and is_reply(first.message):
             count(turn, first.message)
+            if turn.on_cost:
+                turn.on_cost(turn.session.name, first.message.response_metadata.get("cost"))
 
 
 def count(turn: Turn, reply: AIMessage) -> None:
-    turn.tally.add(reply)
     about = reply.response_metadata
+    if not about.keys() & {"provider", "cost"} and (cost := cost_of_unadapted(reply, turn.settings)) is not None:
+        about["cost"] = cost
+    turn.tally.add(reply)
     model = about.get("model_name") or about.get("provider") or "the model"
     if about.get("cost") is None and turn.settings["agentcli.max_turn_cost"] and model not in turn.tally.unpriced:
         turn.tally.unpriced.add(model)

@@ -9,7 +9,8 @@ from langchain_core.messages import AnyMessage, ToolMessage
 
 from agentcli.events import Json
 from agentcli.messages import is_result, results_in, text_of
-from agentcli.middleware.base import Incremental, Middleware, ModelHandler
+from agentcli.middleware.base import Middleware, ModelHandler
+from agentcli.middleware.incremental import Incremental
 from agentcli.middleware.turn import TURN, Turn
 from agentcli.models import tokens
 from agentcli.plugin import ToolError
@@ -31,14 +32,13 @@ def window_of(turn: Turn, model: BaseChatModel) -> int:
 class Pages:
     turn: Turn
     window: int
-    has_cut: bool = False
 
     def cut(self, message: AnyMessage) -> AnyMessage:
         if not is_result(message) or len(text := text_of(message)) <= _SMALLEST_PAGE or len(text) <= self.size(text):
             return message
-        self.has_cut = True
         page = _page(message, 0, self.size(text))
-        blocks = [each for each in message.content if isinstance(each, dict) and each.get("type") != "text"]
+        parts = [] if isinstance(message.content, str) else message.content
+        blocks = [each for each in parts if isinstance(each, dict) and each.get("type") != "text"]
         return message.model_copy(update={"content": [{"type": "text", "text": page}, *blocks] if blocks else page})
 
     def size(self, text: str) -> int:
@@ -50,12 +50,14 @@ class Pages:
 class LongResults(Middleware):
     async def awrap_model_call(self, request: ModelRequest[Any], handler: ModelHandler) -> ModelResponse[Any]:
         turn = TURN.get()
-        window = window_of(turn, request.model)
-        pages = turn.kept((Pages, window), lambda: Pages(turn, window))
-        messages = turn.kept((self, window), lambda: Incremental(pages.cut))(request.messages)
+        pages = Pages(turn, window_of(turn, request.model))
         turn.kept(PAGER.name, list[Pages])[:] = [pages]
-        # The tool costs no prompt tokens until a result is cut.
-        return await handler(request.override(messages=messages, tools=[*request.tools, *[PAGER] * pages.has_cut]))
+        key = Pages, pages.window, turn.settings["agentcli.result_characters"]
+        cache = turn.conversation.cached(key, Incremental)
+        if (messages := cache.map(pages.cut, request.messages)) is not request.messages:
+            # The tool costs no prompt tokens until a result is cut.
+            request = request.override(messages=messages, tools=[*request.tools, PAGER])
+        return await handler(request)
 
 
 async def _read_on(args: Json) -> str:

@@ -41,6 +41,11 @@ class OutsideCalls(Callback):
     raise_error = ignore_llm = ignore_chat_model = True
 
     @property
+    def run_inline(self) -> bool:  # type: ignore[override]
+        """Or else LangChain starts a task at each event, also at those that are ignored."""
+        return (turn := _turn()) is not None and not turn.has_user_hooks
+
+    @property
     def ignore_agent(self) -> bool:
         """Tools are ignored inside a call that has passed the gate."""
         turn, host = _turn(), getattr(CONTEXT.get(None), "host", None)

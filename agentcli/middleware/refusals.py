@@ -9,12 +9,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
 from langchain.agents.middleware import ModelRequest
-from langchain_core.messages import AnyMessage, BaseMessage, convert_to_messages
+from langchain_core.messages import AnyMessage
 from langchain_core.tools import BaseTool
 
 from agentcli.events import Json, Notice
 from agentcli.messages import images_of, is_reply, is_result, last_question, starts_turn
-from agentcli.middleware.base import Incremental, Middleware, ModelHandler
+from agentcli.middleware.base import Middleware, ModelHandler, reply_in
+from agentcli.middleware.incremental import Incremental
 from agentcli.middleware.turn import TURN, Turn
 from agentcli.models.failures import ModelFailure
 from agentcli.models.names import alias
@@ -32,14 +33,13 @@ class Refusals(Middleware):
         self._refused: dict[tuple[str, str], Json] = {}  # by model and tool, the schema, since a plugin may fix it
 
     async def awrap_model_call(self, request: ModelRequest[Any], handler: ModelHandler) -> Any:
-        if not all(issubclass(kind, BaseMessage) for kind in set(map(type, request.messages))):  # a hook gave dicts
-            request = request.override(messages=cast(list[AnyMessage], convert_to_messages(request.messages)))
         turn, model = TURN.get(), cast(Any, request.model)  # one of our two classes, by now
         identity: str = model.endpoint.identity
-        known = turn.kept((self, identity), lambda: _left_out_before(request.messages, identity))
-        key = (self, identity, tuple(known.values()))  # once more is left out, each message is looked at again
-        shown = turn.kept(key, lambda: Incremental(functools.partial(_shown, model, known)))
-        last, request = request.messages[-1:], request.override(messages=shown(request.messages))
+        known = turn.conversation.cached((Refusals, identity), lambda: _left_out_before(request.messages, identity))
+        # Once more is left out, each message is looked at again.
+        cache = turn.conversation.cached((Refusals, identity, _takes_images(model), *known.values()), Incremental)
+        shown = cache.map(functools.partial(_shown, model, known), request.messages)
+        last, request = request.messages[-1:], request.override(messages=shown)
         if last and last[0].id not in known and images_of(last[0]) and not images_of(request.messages[-1]):
             turn.emit(Notice("This model takes no images, so it was only told that there was one.", warning=True))
         if self._refused:
@@ -65,8 +65,7 @@ class Refusals(Middleware):
                     raise
                 continue
             known |= more
-            reply = next(filter(is_reply, getattr(response, "model_response", response).result))
-            reply.response_metadata["left_out"] = more
+            reply_in(response).response_metadata["left_out"] = more
             turn.emit(Notice(f"The model was not sent {what}. {first}", warning=True))
             return response
         raise first
@@ -84,13 +83,16 @@ def _left_out_before(messages: Sequence[AnyMessage], identity: str) -> LeftOut:
     return {key: part for about in own for key, part in about.get("left_out", {}).items()}
 
 
+def _takes_images(model: Any) -> bool:
+    return bool(model.endpoint.preset["takes_images"] and (model.profile or {}).get("image_inputs", True))
+
+
 def _shown(model: Any, left_out: LeftOut, message: AnyMessage) -> AnyMessage:
     if (part := left_out.get(message.id or "")) == "all":
         return message.model_copy(update={"content": _WITHHELD})
     if isinstance(message.content, str) or is_reply(message):
         return message
-    takes_images = model.endpoint.preset["takes_images"] and (model.profile or {}).get("image_inputs", True)
-    if (takes_images and not part) or not images_of(message):
+    if (_takes_images(model) and not part) or not images_of(message):
         return message
     told = {"type": "text", "text": _NO_IMAGE}
     blocks: list[Any] = [told if block["type"] == "image" else block for block in message.content_blocks]

@@ -6,8 +6,8 @@ from typing import Any
 from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.messages import SystemMessage
 
-from agentcli.messages import is_reply, text_of
-from agentcli.middleware.base import Middleware, ModelHandler
+from agentcli.messages import text_of
+from agentcli.middleware.base import Middleware, ModelHandler, reply_in
 from agentcli.middleware.output_schema import OutputSchema
 from agentcli.models.chat import ChatModel
 
@@ -20,7 +20,7 @@ class Schema(Middleware):
         system = SystemMessage("\n\n".join(filter(None, [request.system_prompt, self._schema.instruction])))
         guide = {"answer_schema": self._schema.json} if isinstance(request.model, ChatModel) else {}
         response = await handler(request.override(system_message=system, model_settings=request.model_settings | guide))
-        reply = next(filter(is_reply, response.result))
+        reply = reply_in(response)
         about = reply.response_metadata
         if reply.tool_calls or reply.invalid_tool_calls or about.get("fault") or about.get("finish_reason") == "length":
             return response

@@ -7,7 +7,13 @@ from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
 
-from langchain.agents.middleware import ModelRequest, ModelResponse, ToolCallRequest
+from langchain.agents.middleware import (
+    ModelRequest,
+    ModelResponse,
+    ToolCallRequest,
+    ToolErrorMiddleware,
+    ToolRetryMiddleware,
+)
 from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
@@ -18,7 +24,7 @@ from agentcli.errors import suggestion
 from agentcli.events import Display, display_to_json
 from agentcli.loops import promise
 from agentcli.messages import failed, open_calls
-from agentcli.middleware.base import Middleware, ModelHandler, ToolHandler, ToolResult
+from agentcli.middleware.base import AnyMiddleware, Middleware, ModelHandler, ToolHandler, ToolResult
 from agentcli.middleware.host import HOST, CallHost
 from agentcli.middleware.long_results import PAGER
 from agentcli.middleware.turn import TURN, Turn
@@ -33,8 +39,12 @@ _REMEMBERED = 2000  # calls, running or ended
 class ToolCalls(Middleware):
     """The graph was made with `registered`. `current` may differ: a plugin was saved, or a server has answered."""
 
-    def __init__(self, registered: Sequence[BaseTool], current: Callable[[], dict[str, BaseTool]]) -> None:
+    def __init__(
+        self, registered: Sequence[BaseTool], current: Callable[[], dict[str, BaseTool]], users: Sequence[AnyMiddleware]
+    ) -> None:
         self._registered, self._current = {id(tool) for tool in registered}, current
+        # With these the user says what an exception does, and one that they let through is meant to end the run.
+        self._error_policies = [each for each in users if isinstance(each, ToolRetryMiddleware | ToolErrorMiddleware)]
         self._running = OrderedDict[tuple[str | None, str | None], Future[None]]()  # by the ids of reply and call
 
     async def awrap_model_call(self, request: ModelRequest[Any], handler: ModelHandler) -> ModelResponse[Any]:
@@ -68,7 +78,8 @@ class ToolCalls(Middleware):
                 turn.printed[host.id] = host.close()
             raise
         except Exception as error:
-            if not isinstance(error, ToolError) and error not in host.errors:  # a middleware means to end the run
+            has_policy = any(p._tool_filter is None or call["name"] in p._tool_filter for p in self._error_policies)
+            if not isinstance(error, ToolError) and (has_policy or error not in host.errors):  # or a middleware's own
                 raise
             text, host.metadata["location"] = failure(error)
             result = failed(call, text)

@@ -68,6 +68,9 @@ class Turn:
     debug: bool = False
     for_model: bool = True  # as in `Context`
     is_outside: bool = False  # the graph runs under a caller of its own, and nobody reads the events
+    has_user_hooks: bool = True  # False once it is known that the graph runs no code of the user's but tools
+    streams: bool = True  # someone wants a reply's text as it arrives
+    on_cost: Callable[[str, float | None], None] | None = None  # as in `RunOptions`
     depth: int = 0
     tools: dict[str, BaseTool] = field(default_factory=dict)  # those offered at this agent's latest step
     inbox: list[str] = field(default_factory=list)  # what the user has typed since the last step
@@ -83,9 +86,9 @@ class Turn:
             TURN.reset(turn)
             LISTENER.reset(listener)
 
-    def on(self, conversation: Conversation) -> Turn:
+    def on(self, conversation: Conversation, has_user_hooks: bool = True) -> Turn:
         """The same turn, for work on another conversation."""
-        return replace(self, conversation=conversation, tools={}, _kept={})
+        return replace(self, conversation=conversation, has_user_hooks=has_user_hooks, tools={}, _kept={})
 
     def nested(self, call_id: str, conversation: Conversation) -> Turn:
         """The same turn, for a sub-agent whose events belong under a call."""

@@ -6,12 +6,13 @@ import re
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, UsageMetadata
 from langchain_core.messages.ai import add_usage
 from langchain_core.tools import BaseTool
 
+from agentcli.config.endpoint import Endpoint
 from agentcli.config.settings import Settings
 from agentcli.errors import AgentError
 from agentcli.events import Exchange, Json, Progress, emit
@@ -24,6 +25,8 @@ from agentcli.models.wire import MessageCache, encode_body
 # Gets the messages, the tools, the schema that the answer must fit, and a channel. The reply's content is the thought
 # if it has calls, and else the answer. Its calls need no ids, and it needs no usage: the chat model adds both.
 ToolProtocol = Callable[[Sequence[BaseMessage], Sequence[BaseTool], Json | None, "Channel"], Awaitable[AIMessage]]
+
+T = TypeVar("T")
 
 _LOGGED_BYTES = 500_000  # of a reply's first chunks; its last few are kept too
 _LONG_PROMPT = 200  # tokens
@@ -110,22 +113,25 @@ class TextStream:
 
 
 class Channel:
-    """Failures raise `ModelFailure`. In any request, an item of `messages` may be already encoded, as bytes."""
+    """Failures raise `ModelFailure`. In any request, an item of `messages` may be one or more that are encoded."""
 
     def __init__(self, client: Client, settings: Settings, cache: MessageCache, options: Json, text: TextStream):
         self.endpoint, self.facts = client.endpoint, client.facts
         self.settings, self.embedded = settings, client.embedded
         self.options = options  # the caller's request fields, such as temperature, which `send` adds
-        self.convert = cache.convert
         self.show = text.show  # streams text. All the pieces, joined, must be the start of the reply's content
         self.think = text.think  # streams reasoning, which is no part of the content
         self.usage: UsageMetadata | None = None  # of all the requests so far
-        self._client, self._text = client, text
+        self._client, self._cache, self._text = client, cache, text
         self._most_characters, self._most_tokens = (
             settings["network.reply_characters"],
             settings["agentcli.max_turn_tokens"],
         )
         self._characters, self._wide_characters = 0, 0
+
+    def convert(self, messages: Sequence[BaseMessage], function: Callable[[BaseMessage, Endpoint], T]) -> list[T]:
+        """Once for each message, and not again at every step."""
+        return self._cache.convert(messages, function, self.endpoint)
 
     async def send(
         self, body: Json, on_text: Callable[[str], None] | None = None, on_restart: Callable[[], None] | None = None

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from langchain_core.callbacks import AsyncCallbackManagerForLLMRun, CallbackManagerForLLMRun
+from langchain_core.callbacks import AsyncCallbackManagerForLLMRun, BaseCallbackHandler, CallbackManagerForLLMRun
 from langchain_core.language_models import BaseChatModel, LangSmithParams, LanguageModelInput
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, SystemMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
@@ -35,7 +35,7 @@ from agentcli.models.failures import ModelFailure, is_reasoning_required
 from agentcli.models.prices import cost_of
 from agentcli.models.protocols import native, react
 from agentcli.models.protocols.guided import step as guided
-from agentcli.models.wire import MessageCache, dump, split_system
+from agentcli.models.wire import MessageCache, dump, split_system, unbundled
 
 PROTOCOLS: dict[str, ToolProtocol] = {"native": native.reply, "react": react.reply, "constrained": guided.reply}
 
@@ -49,7 +49,7 @@ def chat_model(endpoint: Endpoint, settings: Settings) -> "ChatModel":
     return ChatModel(
         client=client,
         settings=settings,
-        message_cache=MessageCache(lambda: client.endpoint),
+        message_cache=MessageCache(),
         protocol=settings["agentcli.protocol"],
         local_name=endpoint.model if endpoint.provider == "local" else None,
         profile={},
@@ -159,13 +159,15 @@ class ChatModel(BaseChatModel):
 
         tools = [_as_tool(tool) for tool in kwargs.pop("tools", None) or ()]
         schema, options = kwargs.pop("answer_schema", None), _request_fields(kwargs)
+        is_heard = run_manager and any(
+            type(each).on_llm_new_token is not BaseCallbackHandler.on_llm_new_token for each in run_manager.handlers
+        )
         refused: set[str] = set()
         while True:
             await self.connect()
             protocol, asked_for_usage = self.protocol, self.client.asks_for_usage
             unsent = refused if protocol == "native" else set(_NATIVE_OPTIONS)
             try:
-                is_heard = run_manager and run_manager.handlers
                 reply = await self._reply(
                     protocol, messages, tools, schema, options, unsent, report if is_heard else None
                 )
@@ -202,6 +204,8 @@ class ChatModel(BaseChatModel):
         unsent: set[str],
         report: Callable[[AIMessageChunk], Awaitable[None]] | None,
     ) -> AIMessage:
+        if protocol != "native" or self.client.embedded:
+            messages = unbundled(messages)
         schema = schema or options.get("response_format", {}).get("json_schema", {}).get("schema")
         messages, tools = _say_in_prompt({name: options[name] for name in unsent & options.keys()}, messages, tools)
         sent = {name: value for name, value in options.items() if name not in unsent}

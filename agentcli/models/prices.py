@@ -4,14 +4,30 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from langchain_core.messages import UsageMetadata
+from langchain_core.messages import AIMessage, UsageMetadata
 
-from agentcli.config.endpoint import Endpoint
+from agentcli.config.endpoint import Endpoint, resolve
+from agentcli.config.settings import Settings
+from agentcli.errors import UsageError
 from agentcli.network import is_loopback
 
 # Their weights are not public, so whatever gateway serves one is paying its maker's price.
 _HOSTED_ONLY = re.compile(r"gpt-\d|o\d(-|$)|claude-|gemini-|grok-|deepseek-(chat|reasoner)$")
 _CACHE_WRITES = ("cache_creation", "ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens")
+
+
+def cost_of_unadapted(reply: AIMessage, settings: Settings) -> float | None:
+    """For a model that the user's own code calls, as in a graph. It is known only by the name in its reply."""
+    about = reply.response_metadata
+    if not (counts := reply.usage_metadata) or not (name := about.get("model_name") or about.get("model")):
+        return None
+    with suppress(UsageError):  # no model of agentcli's own need be set up
+        if (configured := resolve(settings)).model == name:
+            return cost_of(configured, counts)
+    presets = [settings.table("presets", each) for each in settings.table("presets")]
+    unlisted = settings.table("presets", "") | {"langchain": about.get("model_provider", "")}
+    preset = next((each for each in presets if each["model"] == name), unlisted)
+    return cost_of(Endpoint("", name, preset=preset), counts)
 
 
 def cost_of(endpoint: Endpoint, counts: UsageMetadata) -> float | None:

@@ -7,9 +7,9 @@ from functools import partial
 from itertools import takewhile
 from typing import Any, NamedTuple, TypeVar
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, HumanMessage
+from pydantic_core import to_json
 
-from agentcli.config.endpoint import Endpoint
 from agentcli.events import Json
 from agentcli.messages import images_of, text_of
 
@@ -21,36 +21,57 @@ dump = json.JSONEncoder(ensure_ascii=False, default=str).encode  # JSON that a m
 
 
 def encode(value: Any) -> bytes:
-    return _ENCODER.encode(value).encode("utf-8", "replace")
+    try:
+        return to_json(value, fallback=str)
+    except ValueError:  # a lone surrogate
+        return _ENCODER.encode(value).encode("utf-8", "replace")
 
 
 def encode_body(body: Json) -> bytes:
     if "messages" not in body:
         return encode(body)
-    messages = b",".join([each if type(each) is bytes else encode(each) for each in body["messages"]])
+    pieces = [each if type(each) is bytes else encode(each) for each in body["messages"]] or [b""]
     rest = encode({name: value for name, value in body.items() if name != "messages"})
-    return b"".join([rest[:-1], b"," * (len(body) > 1), b'"messages":[', messages, b"]}"])
+    pieces[0] = rest[:-1] + b"," * (len(body) > 1) + b'"messages":[' + pieces[0]
+    pieces[-1] += b"]}"
+    return b",".join(pieces)
+
+
+class Bundle(HumanMessage):
+    """Stands for many messages, which no longer change. No result that follows it belongs to a call inside it."""
+
+    messages: list[Any]
+
+
+def unbundled(messages: Iterable[BaseMessage]) -> list[BaseMessage]:
+    return [each for message in messages for each in (message.messages if type(message) is Bundle else [message])]
 
 
 class MessageCache:
     """Keeps what a function made of each message, for as long as that message lives and does not change."""
 
-    def __init__(self, endpoint: Callable[[], Endpoint]) -> None:
-        self._endpoint = endpoint
+    def __init__(self) -> None:
         self._tables: dict[object, dict[int, tuple[Any, ...]]] = {}
 
-    def convert(self, messages: Iterable[BaseMessage], function: Callable[[BaseMessage, Endpoint], T]) -> list[T]:
-        """`function` must be the same object at each step."""
+    def convert(self, messages: Iterable[BaseMessage], function: Callable[..., T], *more: Any) -> list[T]:
+        """`function` must be the same object at each step. It also gets `more`."""
         table = self._tables.setdefault(function, {})
 
         def renew(message: BaseMessage) -> T:
-            result, fields = function(message, self._endpoint()), message.__dict__
-            copy = fields | {name: _copy(fields[name]) for name in _CHANGEABLE if name in fields}
-            table[id(message)] = result, copy, weakref.ref(message, partial(table.pop, id(message)))
+            result, fields = function(message, *more), message.__dict__ | _changeable(message)
+            table[id(message)] = result, fields, weakref.ref(message, partial(table.pop, id(message)))
             return result
 
         # Middleware may change a message in place. Its copy shares its strings, so comparing the two is quick.
         return [e[0] if (e := table.get(id(m))) and e[1] == m.__dict__ else renew(m) for m in messages]
+
+
+def snapshot(message: BaseMessage) -> BaseMessage:
+    return message.model_copy(update=_changeable(message))
+
+
+def _changeable(message: BaseMessage) -> Json:
+    return {name: _copy(message.__dict__[name]) for name in _CHANGEABLE if name in message.__dict__}
 
 
 def _copy(value: Any) -> Any:

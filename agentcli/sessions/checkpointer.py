@@ -29,6 +29,7 @@ from langgraph.store.memory import InMemoryStore
 
 from agentcli.errors import AgentError
 from agentcli.messages import is_result
+from agentcli.secrets import mask_json, mask_of
 from agentcli.sessions.conversation import Conversation
 
 _STATE, _STORE, _SUBGRAPH = "state ", "store ", "subgraph {} "
@@ -46,14 +47,16 @@ class Checkpointer(BaseCheckpointSaver[int]):
         messages: list[BaseMessage] | None,
         channels: Mapping[str, Any],
         record: Callable[[BaseMessage], None],
+        secrets: dict[str, str],
     ) -> None:
         super().__init__()
         self._conversation, self._channels, self._record = conversation, channels, record
+        self._secrets = secrets
         self._has_messages = messages is not None
         self._seen: list[Any] = messages or []
         self._latest: dict[str, CheckpointTuple] = {}  # by namespace, as each subgraph has its own
         self._writes: dict[str, dict[tuple[str, int], tuple[str, str, Any]]] = {}  # by checkpoint
-        values = {key: value for key, value in conversation.values(_STATE).items() if key in channels}
+        values = {key: value for key, value in conversation.values(_STATE, secrets).items() if key in channels}
         self._begin("", values if messages is None else values | {"messages": list(messages)})
 
     @property
@@ -62,7 +65,8 @@ class Checkpointer(BaseCheckpointSaver[int]):
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         namespace = config["configurable"].get("checkpoint_ns", "")
-        if namespace not in self._latest and (values := self._conversation.values(_SUBGRAPH.format(namespace))):
+        prefix = _SUBGRAPH.format(namespace)
+        if namespace not in self._latest and (values := self._conversation.values(prefix, self._secrets)):
             self._begin(namespace, values)
         if (found := self._latest.get(namespace)) is None:
             return None
@@ -84,10 +88,12 @@ class Checkpointer(BaseCheckpointSaver[int]):
             if not namespace and key == "messages" and self._has_messages:
                 self._save_messages(value)
             elif not namespace and key in self._channels:
-                _set(self._conversation, _STATE + key, value, f"The state's '{key}'")
+                _set(self._conversation, _STATE + key, value, self._secrets, f"The state's '{key}'")
             # A subgraph with `checkpointer=True` has no task's id in its namespace. Its inner channels are no state.
             elif namespace and ":" not in namespace and ":" not in key and not key.startswith("__"):
-                _set(self._conversation, _SUBGRAPH.format(namespace) + key, value, f"The state's '{key}'")
+                _set(
+                    self._conversation, _SUBGRAPH.format(namespace) + key, value, self._secrets, f"The state's '{key}'"
+                )
         return self._keep(config, checkpoint, metadata)
 
     def put_writes(
@@ -122,7 +128,7 @@ class Checkpointer(BaseCheckpointSaver[int]):
                 channel = channel.from_checkpoint(deepcopy(self.state[key])) if key in self.state else deepcopy(channel)
                 channel.update(deepcopy([value for _, name, value in writes if name == key]))
                 if not isinstance(channel, UntrackedValue | EphemeralValue):
-                    self._conversation.set_value(_STATE + key, channel.get())
+                    self._conversation.set_value(_STATE + key, channel.get(), self._secrets)
 
     def _save_early(self, written: list[Any]) -> None:
         """Results, unless their call is new too. Also what is written again, as it may have been changed in place."""
@@ -157,30 +163,37 @@ class Checkpointer(BaseCheckpointSaver[int]):
 
 
 class ConversationStore(InMemoryStore):
-    def __init__(self, conversation: Conversation) -> None:
+    def __init__(self, conversation: Conversation, secrets: dict[str, str]) -> None:
         super().__init__()
-        self._conversation = conversation
-        items = ((json.loads(key), value) for key, value in conversation.values(_STORE).items())
+        self._conversation, self._secrets = conversation, secrets
+        items = ((self._path(key), value) for key, value in conversation.values(_STORE, secrets).items())
         super().batch([PutOp(tuple(path[:-1]), path[-1], value) for path, value in items])
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         for op in (ops := list(ops)):
             if isinstance(op, PutOp):
-                key = _STORE + json.dumps([*op.namespace, op.key])
-                _set(self._conversation, key, op.value, f"The store's '{op.key}'")
+                key = _STORE + json.dumps(mask_json([*op.namespace, op.key], self._secrets))
+                _set(self._conversation, key, op.value, self._secrets, f"The store's '{op.key}'")
         return super().batch(ops)
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         return self.batch(ops)
+
+    def _path(self, stored: str) -> list[str]:
+        """An item's namespace and key, of which an API key may be a part."""
+        path: list[str] = json.loads(stored)
+        for name, value in self._secrets.items():
+            path = [part.replace(mask_of(name), value) for part in path]
+        return path
 
 
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _set(conversation: Conversation, key: str, value: Any, name: str) -> None:
+def _set(conversation: Conversation, key: str, value: Any, secrets: dict[str, str], name: str) -> None:
     try:
-        conversation.set_value(key, value)
+        conversation.set_value(key, value, secrets)
     except TypeError as error:
         raise AgentError(
             f"{name} cannot be stored: {error}. Use plain values, dataclasses or pydantic models."

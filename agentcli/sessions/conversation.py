@@ -12,20 +12,22 @@ from __future__ import annotations
 
 import copy
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby, takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from agentcli import messages
 from agentcli.errors import AgentError
 from agentcli.events import Json
 from agentcli.loops import Lock
-from agentcli.sessions.format import CHANGE, from_json, pack, to_columns, to_json, unpack
+from agentcli.sessions.format import CHANGE, Secrets, from_json, pack, to_columns, to_json, unpack
 
 if TYPE_CHECKING:
     from langchain_core.messages import BaseMessage
+
+T = TypeVar("T")
 
 
 class Conversation:
@@ -48,7 +50,7 @@ class Conversation:
         """Adds a message, and then gives True, or else updates the one of its id."""
         message.id = message.id or messages.new_id()
         record, place = to_json(message), self._places.get(message.id)
-        if place is not None and to_columns(record) == to_columns(self._records[place]):
+        if place is not None and (record == (old := self._records[place]) or to_columns(record) == to_columns(old)):
             return False
         # A summary borrows an id, to take that message's place in the state. It replaces nothing that was said.
         is_new = place is None or messages.is_summary(message)
@@ -58,27 +60,35 @@ class Conversation:
     def has(self, message: BaseMessage) -> bool:
         return message.id in self._places
 
+    def cached(self, key: object, make: Callable[[], T]) -> T:
+        """What was worked out from its messages, kept from turn to turn until a rewind."""
+        if key not in self._cache:
+            self._cache[key] = make()
+        value: T = self._cache[key]
+        return value
+
     def set_current(self, current: Sequence[BaseMessage]) -> None:
         places = [self._places[message.id] for message in current]
         if self._shape(places) != self._shape(self._current):
             runs = (list(run) for _, run in groupby(enumerate(places), lambda pair: pair[1] - pair[0]))
             self._append({"role": CHANGE, "current": [[run[0][1], run[-1][1] + 1] for run in runs]})
 
-    def values(self, prefix: str) -> dict[str, Any]:
+    def values(self, prefix: str, secrets: Secrets) -> dict[str, Any]:
         """Fresh copies of the values whose keys start so, by the rest of the key."""
         found = {}
         for key, (kind, items) in self._values.items():
             if key.startswith(prefix):
-                parts = list(map(unpack, items))
+                parts = [unpack(each, secrets) for each in items]
                 found[key.removeprefix(prefix)] = (
                     parts if kind == "list" else dict(parts) if kind == "dict" else parts[0]
                 )
         return found
 
-    def set_value(self, key: str, value: Any) -> None:
-        """Raises TypeError if it cannot be stored."""
+    def set_value(self, key: str, value: Any, secrets: Secrets) -> None:
+        """Raises TypeError if it cannot be stored. API keys are left out, and `values` puts them back."""
         kind = type(value).__name__ if type(value) in (list, dict) else "value"
-        items = list(map(pack, value if kind == "list" else value.items() if kind == "dict" else [value]))
+        parts = value if kind == "list" else value.items() if kind == "dict" else [value]
+        items = [pack(each, secrets) for each in parts]
         if (kind, items) != self._values.get(key):
             old = self._values.get(key, (kind, []))[1]
             kept = next((n for n, (a, b) in enumerate(zip(old, items, strict=False)) if a != b), len(old))
@@ -110,7 +120,7 @@ class Conversation:
     def copy(self, share_values: bool = False) -> Conversation:
         """One that is not stored, whatever this one is."""
         other = Conversation()
-        for name in vars(other).keys() - {"queue", "tool_state"}:
+        for name in vars(other).keys() - {"queue", "tool_state", "_cache"}:
             setattr(other, name, copy.copy(getattr(self, name)))
         if share_values:
             other._values = self._values
@@ -156,6 +166,7 @@ class Conversation:
         self._records: dict[int, Json] = {}  # of each message as it was stored, since one can be changed in place
         self._current: list[int] = []
         self._values: dict[str, tuple[str, list[str]]] = {}
+        self._cache: dict[object, Any] = {}
         for record in log:
             self._apply(record, None)
 

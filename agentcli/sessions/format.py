@@ -11,6 +11,8 @@ import base64
 import functools
 import json
 import logging
+import zlib
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from agentcli.database import Format
@@ -22,7 +24,10 @@ if TYPE_CHECKING:
     from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 Columns = tuple[str, str | None, str | None, str | None]  # role, text, calls, rest
+Secrets = Mapping[str, str]
 CHANGE = "change"  # the role of an entry that is no message
+_NO_SECRETS: Secrets = {}
+_SHORTEST_STAND_IN = 8  # which still tells one key from another
 
 _SCHEMA = """
 CREATE TABLE sessions (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE);
@@ -129,21 +134,35 @@ def dump(value: Any) -> str:
     return text.encode("utf-8", "backslashreplace").decode("utf-8")
 
 
-def pack(value: Any) -> str:
-    """Any value that LangGraph's checkpointers can store. Raises TypeError for others."""
+def pack(value: Any, secrets: Secrets = _NO_SECRETS) -> str:
+    """Any value that LangGraph's checkpointers can store, without these keys. Raises TypeError for others."""
     kind, data = _serializer().dumps_typed(value)
+    for key, stand_in in _stand_ins(secrets):
+        data = data.replace(key, stand_in)
     return f"{kind}:{base64.b64encode(data).decode()}"
 
 
-def unpack(packed: str) -> Any:
-    kind, _, data = packed.partition(":")
+def unpack(packed: str, secrets: Secrets = _NO_SECRETS) -> Any:
+    """Each key that is still known is put back."""
+    kind, _, text = packed.partition(":")
+    data = base64.b64decode(text)
+    for key, stand_in in _stand_ins(secrets):
+        data = data.replace(stand_in, key)
     # The serializer warns of each class that it does not know. The file is the user's own, and so are the classes.
     logger = logging.getLogger("langgraph.checkpoint.serde.jsonplus")
     logger.addFilter(quiet := logging.Filter("nothing"))
     try:
-        return _serializer().loads_typed((kind, base64.b64decode(data)))
+        return _serializer().loads_typed((kind, data))
     finally:
         logger.removeFilter(quiet)
+
+
+def _stand_ins(secrets: Secrets) -> Iterator[tuple[bytes, bytes]]:
+    """Longest first. Each is as long as its key, so it can take the key's place at any depth of a packed value."""
+    for name, value in sorted(secrets.items(), key=lambda secret: -len(secret[1])):
+        if len(key := value.encode(errors="replace")) >= _SHORTEST_STAND_IN:
+            label = f"[{zlib.crc32(name.encode(errors='replace')) >> 8:06x} masked {name}".encode("ascii", "replace")
+            yield key, label.ljust(len(key), b"*")[: len(key) - 1] + b"]"
 
 
 def _packed_artifact(artifact: Any) -> str:

@@ -32,6 +32,7 @@ class Session(Conversation):
         self._entries: list[int] = []  # the row of each record of the log
         self._id: int | None = None  # None until something is stored
         self._head: int | None = None
+        self._noted: int | None = None  # the session for which this folder has been stored
         self._in_turn = False
         self._writing = threading.Lock()  # tools write to the store from their own threads
         self._files = FileHistory(database)
@@ -132,10 +133,11 @@ class Session(Conversation):
         columns = to_columns(record) if record else (None,) * 4
         with self._database.transaction() as connection:
             session = self._id or _insert(connection, "INTO sessions (name) VALUES (?)", self.name)
-            _insert(connection, "OR IGNORE INTO folders VALUES (NULL, ?, ?)", session, os.fsencode(self.folder))
+            if session != self._noted:
+                _insert(connection, "OR IGNORE INTO folders VALUES (NULL, ?, ?)", session, os.fsencode(self.folder))
             values = session, parent, length, time.time(), *columns
             entry = _insert(connection, "INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", *values)
-        self._id, self._head = session, entry
+        self._id, self._noted, self._head = session, session, entry
         return entry
 
     def _catch_up(self) -> None:

@@ -28,7 +28,8 @@ class Run:
     async def work(self, turn: Turn) -> None:
         """For `Agent.run`."""
         workflow, ledger = self._workflow, self._ledger
-        await self._check()
+        with self._agent.catalog.frozen():
+            await self._check()
         with ledger.held():
             if not ledger.session.messages:
                 ledger.session.put(question(json.dumps(turn.masked(ledger.inputs))))

@@ -1,10 +1,15 @@
 import random
 
+import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
+from agentcli import Agent
 from agentcli.messages import calls_of, results_in
+from agentcli.middleware import incremental
 from agentcli.middleware.history import INTERRUPTED, repaired
-from support.model import history_fault
+from agentcli.sessions.conversation import Conversation
+from support.model import history_fault, say
+from support.program import KEY
 
 
 def random_history(rng):
@@ -47,3 +52,28 @@ def test_any_cut_history_becomes_one_that_a_strict_provider_takes():
         assert kept.keys() <= results.keys()
         assert repaired(whole) == whole
     assert mended > 100
+
+
+@pytest.mark.parametrize("protocol", ["native", "react"])
+def test_what_is_kept_from_step_to_step_does_not_change_what_is_sent(here, model, monkeypatch, protocol):
+    here.config(f"[agentcli]\nprotocol = '{protocol}'\ntools = ['calculator']")
+    rng = random.Random(1)
+    stored = [HumanMessage(f"My key is {KEY}"), *(each for _ in range(5) for each in random_history(rng))]
+    model.respond = lambda request: say("Final Answer: ok")
+
+    def sent(name):
+        model.requests.clear()
+        with Agent(session=name) as agent:
+            for message in stored:
+                agent.session.put(message)
+            for number in range(8):
+                if number == 6:
+                    agent.session.undo()
+                agent.ask(f"question {number}")
+        return [request["messages"] for request in model.requests]
+
+    monkeypatch.setattr(incremental, "_MOST_LOOSE", 6)
+    quick = sent("quick")
+    monkeypatch.setattr(incremental, "_MOST_LOOSE", 10_000)
+    monkeypatch.setattr(Conversation, "cached", lambda self, key, make: make())
+    assert quick == sent("plain") and KEY not in str(quick)

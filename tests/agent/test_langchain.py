@@ -1,11 +1,16 @@
 """LangChain code does under agentcli what it does under plain `create_agent`, and never gets a call past the gate."""
 
+import base64
 import json
+import re
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from agentcli.events import Decision
 from support.model import call, calls, chunk, echo, end, results, say, text_of
+from support.program import KEY
 from support.teams import events_of, offered, system_of
 from support.turn import converse
 
@@ -94,7 +99,8 @@ def test_context_is_filled_from_the_command_line_and_checked(cli, model):
         '@tool\ndef who(runtime: ToolRuntime) -> str:\n    "Name the user."\n    return repr(runtime.context)'
     )
     model.script(call("who"), echo)
-    assert "(user='李', age=7)" in cli("ask", "--context", "user=李", "--context", "age=7", "go").stdout
+    ran = cli("ask", "--context", "user=李", "--context", "age=7", "go")
+    assert "(user='李', age=7)" in ran.stdout and "Warning" not in ran.stderr
     assert "user='x'" in cli("tools", "call", "who", "--context", "user=x").stdout
     for given, said in (("usr=x", "Did you mean 'user'"), ("age=old", "valid integer"), ("age=1", "--context user=")):
         assert said in cli("ask", "--context", given, "go", code=2).stderr
@@ -315,3 +321,42 @@ def test_a_refusal_is_an_answer_unless_the_stock_middleware_is_there(here, model
     assert converse("a", "b").texts("answer") == ["I will not."] * 2
     here.plugin(HEAD + "middleware = [ModelRefusalMiddleware()]")
     assert "I will not." in converse("a").texts("failure")[0]
+
+
+def test_a_failed_direct_tool_goes_to_the_model_in_the_same_run(here, model):
+    here.plugin(
+        HEAD + '@tool(return_direct=True)\ndef last(n: int) -> str:\n    "End."\n    return str(1 / n)\n'
+        '@before_agent\ndef hello(state, runtime):\n    runtime.stream_writer("hello")\nmiddleware = [hello]'
+    )
+    model.script(call("last", n=0), call("last", n=2))
+    events = converse("go")
+    assert events.texts("answer") == ["0.5"] and events.texts("notice") == ["hello"]
+
+
+def test_keys_in_the_state_the_store_and_artifacts_are_not_stored_and_still_work_later(cli, model):
+    cli.plugin(
+        HEAD
+        + CART.replace('ToolMessage("added",', 'ToolMessage("added", artifact=Item(item),')
+        .replace('    """Add an item."""', '    """Add an item."""\n    item = "Bearer " + KEY')
+        .replace('("shop",)', '("shop", KEY)')
+        + 'import os\nKEY = os.environ["AGENTCLI_API_KEY"]'
+    )
+    model.respond = shop
+    cli("ask", "--session", "s", "add tea")
+    with closing(sqlite3.connect(cli.home / "sessions.db")) as database:
+        stored = str(database.execute("SELECT * FROM entries").fetchall())
+    packed = [base64.b64decode(each) for each in re.findall(r"msgpack:([\w+/=]+)", stored)]
+    assert sum(b"Bearer" in each for each in packed) == 3 and KEY not in stored + str(packed)
+    # This mask is made only of the real key.
+    shown = "Bearer [masked AGENTCLI_API_KEY]"
+    assert cli("ask", "--session", "s", "show").stdout == f"{shown} last {shown}\n"
+
+
+def test_a_long_result_that_a_hook_changes_in_place_is_sent_as_changed(here, model):
+    here.plugin(
+        HEAD + "@before_model\ndef clear(state, runtime):\n"
+        '    for each in state["messages"][2:-1]:\n        each.content = ""\nmiddleware = [clear]'
+    )
+    model.script(call("repeat", text="x" * 30_000), call("repeat", text="b"), say("ok"))
+    converse("go")
+    assert results(model.requests[-1]) == ["(no output)", "heard b"]

@@ -7,7 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, after_agent
 from langchain.tools import ToolRuntime
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langgraph.checkpoint.memory import InMemorySaver
@@ -126,14 +126,18 @@ def test_the_graph_has_the_agents_context_and_asks_on_the_callers_loop(here, mod
         """Name the user."""
         return runtime.context["user"]
 
+    @after_agent
+    def sign(state, runtime):
+        return {"messages": [("ai", f"{state['messages'][-1].text} for {runtime.context['user']}")]}
+
     async def run():
         answer = asyncio.get_running_loop().create_future()
         asyncio.get_running_loop().call_later(0.01, answer.set_result, True)
-        graph = Agent(tools=[who], context={"user": "Li"}, approve=lambda _: answer).graph()
+        graph = Agent(tools=[who], middleware=[sign], context={"user": "Li"}, approve=lambda _: answer).graph()
         return await graph.ainvoke({"messages": [("user", "go"), *[("ai", "another agent")] * 30]})
 
     model.script(call("write_file", path="a", content="x"), call("who"), echo)
-    assert asyncio.run(run())["messages"][-1].text == "Li" and (here.folder / "a").exists()
+    assert asyncio.run(run())["messages"][-1].text == "Li for Li" and (here.folder / "a").exists()
 
 
 @pytest.mark.parametrize("blocking", [True, False])

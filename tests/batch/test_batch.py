@@ -271,3 +271,16 @@ def test_a_field_named_error_is_no_failure(cli, model):
     words(cli, "a")
     model.respond = lambda request: say('{"error": true}')
     assert batch(cli, "--schema", "error bool").rows == [{"word": "a", "answer": {"error": True}, "answer_error": True}]
+
+
+def test_what_a_killed_row_cost_counts_towards_the_cap(cli, model):
+    words(cli, "a", "b")
+    cli.config(f'[presets.mine]\nbase_url = "{model.url}"\noutput_price = 1e6')
+    model.script(call("calculator", expression="1"), say(never := threading.Event(), "late"))
+    process = cli.start("batch", "rows.csv", "--prompt", "{{word}}", "-o", "out.jsonl", "--model", "mine:m", "-j", 1)
+    wait_until(lambda: len(model.requests) == 2)
+    process.kill()
+    process.communicate()
+    never.set()
+    ran = cli("batch", "rows.csv", "--prompt", "{{word}}", "-o", "out.jsonl", "-m", "mine:m", "--max-cost", 5, code=1)
+    assert "cost cap" in ran.stderr and "$10.0000" in ran.stderr and len(model.requests) == 2

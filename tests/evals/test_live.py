@@ -1,5 +1,6 @@
 """--live, with a scripted server in the real model's place."""
 
+import threading
 from xml.etree import ElementTree
 
 import pytest
@@ -86,9 +87,39 @@ def test_prompts_and_models_are_compared_in_pairs(cli, model):
     write_case(cli, [], turn(user="hard", answer_has=["yes"]), name="hard")
     model.respond = lambda sent: say("yes" if "easy" in str(sent["messages"]) or "Think" in str(sent) else "no")
     ran = cli("test", "--live", "-m", "a", "-m", "b", "--system", "Be brief.", "--system", "Think.", code=1)
-    assert [(sent["model"], sent["messages"][0]["content"][:5]) for sent in model.requests[:4]] == [
+    assert sorted((sent["model"], sent["messages"][0]["content"][:5]) for sent in model.requests[:4]) == [
         ("a", "Be br"), ("a", "Think"), ("b", "Be br"), ("b", "Think"),
     ]  # fmt: skip
     table, differences = ran.stdout.split("They differ on:")
     assert "a with prompt 1 (Be brief.)\t1/2\t50%\t9% to 91%" in table and "2/2\t100%\t34% to 100%" in table
     assert "hard.yaml\t0/1\t1/1\t0/1\t1/1" in differences and "easy" not in differences
+
+
+def test_models_are_asked_at_once_but_their_real_calls_do_not_mix(cli, model):
+    cli.plugin(
+        """
+        from pathlib import Path
+        count = []
+
+        def write(name: str) -> str:
+            "Write."
+            Path("shared").write_text(name)
+            count.append(name)
+            return "ok"
+
+        def read() -> str:
+            "Read."
+            return f"{Path('shared').read_text()} {len(count)}"
+        """
+    )
+    both = threading.Barrier(2)
+
+    def respond(request):
+        if not (seen := results(request)):
+            both.wait(60)
+            return call("write", name=request["model"])
+        return call("read") if len(seen) == 1 else say("own" if seen[1] == f"{request['model']} 1" else "mixed")
+
+    model.respond = respond
+    write_case(cli, ["write", "read"], turn(answer_has="own"))
+    assert "2 passed" in cli("test", "--live", "-m", "a", "-m", "b").stdout

@@ -96,15 +96,15 @@ def test_format_2_keeps_opening(path, store):
     assert (asked.text, call.tool_calls[0]["args"]) == ("[redacted]", {"item": "茶"})
     assert (result.artifact, result.content) == ({"rows": [1, 2]}, [{"type": "text", "text": "added"}])
     assert session.current == [summary, call, result]
-    assert session.values("state ") == {"cart": ["茶", "rice"], "total": 12}
-    assert session.values("store ") == {'["users", "li"]': {"city": "北京"}}
+    assert session.values("state ", {}) == {"cart": ["茶", "rice"], "total": 12}
+    assert session.values("store ", {}) == {'["users", "li"]': {"city": "北京"}}
 
 
 def test_a_growing_value_costs_only_what_it_grew_by(store, path):
     session = talk(store, "a", "hi")
     for count in range(200):
-        session.set_value("state log", [f"{n} " * 100 for n in range(count + 1)])
-    assert store.open("a", FOLDER).values("state ")["log"][-1] == "199 " * 100
+        session.set_value("state log", [f"{n} " * 100 for n in range(count + 1)], {})
+    assert store.open("a", FOLDER).values("state ", {})["log"][-1] == "199 " * 100
     assert store.database.rows("SELECT sum(length(rest)) FROM entries")[0][0] < 150_000
 
 

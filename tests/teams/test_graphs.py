@@ -166,3 +166,14 @@ def test_a_graphs_own_nodes_pass_the_gate_keep_their_state_and_stop_at_a_breakpo
     assert '"to":"ann"' in cli("sessions", "export", "s", "--format", "jsonl").stdout
     assert "approval" in cli("ask", "--agent", "careful", "a", code=1).stderr
     assert cli("ask", "--agent", "careful", "--yes", "a").stdout == "visit 1\n"
+
+
+def test_the_cost_cap_counts_a_graphs_own_model(here, model):
+    here.plugin(RESEARCHER)
+    here.config(
+        f"[agentcli]\nmax_turn_cost = 5.0\n[presets.p]\nbase_url = '{model.url}'\nmodel = 'own'\noutput_price = 1e6"
+    )
+    *pieces, last, usage, done = call("_note", text="x")
+    model.script([*pieces, last | {"model": "own"}, usage, done])
+    events = events_of("go", agent="researcher", yes=True)
+    assert "cost cap of $5" in events[-2]["text"] and events[-1]["cost"] == 10

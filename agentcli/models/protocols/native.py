@@ -1,6 +1,6 @@
 """The provider's own tool calling."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_openai_messages
@@ -52,8 +52,13 @@ def describe(tool: BaseTool) -> Json:
 def _messages(messages: Sequence[BaseMessage], channel: Channel) -> list[bytes]:
     system, rest = wire.split_system(messages)
     sent = [wire.encode({"role": "system", "content": system})] if system else []
+    return sent + _in_order(channel.convert(rest, _encoded))
+
+
+def _in_order(messages: Iterable[_Encoded]) -> list[bytes]:
+    sent: list[bytes] = []
     waiting: dict[str, bytes] = {}
-    for encoded, call_id, after_results in channel.convert(rest, _encoded):
+    for encoded, call_id, after_results in messages:
         if waiting and call_id is None:
             sent += waiting.values()
             waiting = {}
@@ -66,6 +71,8 @@ def _messages(messages: Sequence[BaseMessage], channel: Channel) -> list[bytes]:
 
 
 def _encoded(message: BaseMessage, endpoint: Endpoint) -> _Encoded:
+    if isinstance(message, wire.Bundle):
+        return b",".join(_in_order(_encoded(each, endpoint) for each in message.messages)), None, {}
     if isinstance(message, AIMessage):
         # `create_agent` alone leaves an invalid call with no result, which providers refuse.
         errors = {call["id"]: call["error"] or "Invalid call." for call in message.invalid_tool_calls if call["id"]}
