@@ -169,6 +169,7 @@ def test_the_cost_cap_covers_every_run(cli, model):
         assert "cost cap" in ran.stderr and len(ran.rows) == 3
 
 
+@pytest.mark.slow
 def test_all_jobs_hold_back_when_one_is_throttled(cli, model):
     words(cli, *"abcdefgh")
     refused, early = [], []

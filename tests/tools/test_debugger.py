@@ -54,6 +54,7 @@ def test_breakpoint_and_pdb_in_a_chat(cli, model, in_worker):
     assert "7" in chat.enter("/call calculator 3 + 4")
 
 
+@pytest.mark.slow
 def test_the_time_limit_waits_for_the_debugger_and_pipes_stay_clean(cli):
     cli.config("[agentcli]\ntool_seconds = 3")
     cli.plugin(SOURCE.replace("breakpoint()", "import pdb; pdb.set_trace()"))

@@ -66,6 +66,7 @@ def test_no_descendant_of_a_command_outlives_its_stop(cli, model, has_ended, end
     wait_until(has_ended, 10)
 
 
+@pytest.mark.slow
 @linux
 @pytest.mark.parametrize("worker", [False, True])
 def test_a_time_out_ends_the_programs_that_a_plugin_started(cli, has_ended, worker):
@@ -92,6 +93,7 @@ def test_plugins_get_the_ordinary_shutdown(cli, model, kind):
     assert gzip.decompress((cli.folder / "ledger.gz").read_bytes()) == b"row"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("worker", "ending"), [(False, signal.SIGINT), (False, signal.SIGHUP), (True, signal.SIGTERM)])
 def test_a_stuck_call_neither_holds_the_exit_nor_loses_earlier_rows(cli, model, worker, ending):
     cli.plugin(LEDGER)

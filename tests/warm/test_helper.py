@@ -119,6 +119,15 @@ def test_a_run_gets_its_caller_s_folder_environment_umask_and_descriptors(warm, 
     assert facts(warm)["mine"] is None
 
 
+def test_a_batch_is_handed_over_and_a_direct_call_only_when_it_has_no_keyboard(warm):
+    warm.write("rows.csv", "question\nfacts")
+    warm("batch", "rows.csv", "--prompt", "{{question}}", "-o", "out.jsonl")
+    answer = json.loads((warm.folder / "out.jsonl").read_text())["answer"]
+    assert json.loads(answer)["parent"] == json.loads(warm("tools", "call", "facts").stdout)["parent"] == warm.helper
+    assert warm.terminal(shell="agentcli tools call facts >out").wait() == 0
+    assert json.loads((warm.folder / "out").read_text())["parent"] != warm.helper
+
+
 def test_the_helper_holds_no_key_and_only_its_owner_can_reach_it(warm):
     assert KEY not in Path(f"/proc/{warm.helper}/environ").read_text()
     assert {stat.S_IMODE(path.stat().st_mode) for path in (warm.sockets, *warm.sockets.glob("*.socket"))} == {
