@@ -45,7 +45,8 @@ class Place(NamedTuple):
 
     @classmethod
     def of(cls, folder: Path, name: str) -> Place:
-        return cls(Path(os.path.normpath(os.path.join(folder, os.path.expanduser(name)))), resolve_path(folder, name))
+        written, real = os.path.normpath(os.path.join(folder, os.path.expanduser(name))), resolve_path(folder, name)
+        return cls(real if written == str(real) else Path(written), real)
 
 
 class Places:
@@ -54,13 +55,14 @@ class Places:
         self._settings = settings
         self._plugin_folders = plugin_folders
         self._folder_parts = folded(self.folder)
+        self._start = os.path.normcase(os.path.join(self.folder, ""))
         self._tops = self._folder_parts, folded(self.root), ()
         self._dotenvs = {resolve_path(each, ".env") for each in (self.folder, self.root)}  # which may be links
         stores = (folded(paths.data_folder()), folded(paths.cache_folder()))
         self._stores = [store for store in stores if not is_under(self._folder_parts, store)]
 
     def is_inside(self, place: Place) -> bool:
-        return place.real.is_relative_to(self.folder)
+        return os.path.normcase(f"{place.real}{os.sep}").startswith(self._start)  # pathlib is slow for a whole tree
 
     def shown(self, place: Place) -> str:
         return (place.real.relative_to(self.folder) if self.is_inside(place) else place.real).as_posix()

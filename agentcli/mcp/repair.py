@@ -50,10 +50,11 @@ def middleware(left_out: Callable[[str], None]) -> Callable[[Any, Any], Awaitabl
 
     async def repair(message: Any, send: Callable[[Any], Awaitable[Json]]) -> Json:
         reply, key = await send(message), _LISTS.get(message.method, "")
+        rest = {name: value for name, value in reply.items() if name != "structuredContent"}  # which may be large
 
         def is_valid(items: Any) -> bool:
             try:
-                validate_server_result(message.method, message.context.protocol_version, reply | {key: items})
+                validate_server_result(message.method, message.context.protocol_version, rest | {key: items})
             except ValueError:
                 return False
             return True

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from agentcli.plugin import Context, ToolError, decode, read_document
 
+_READ_WHOLE, _SAMPLE = 100_000, 8192  # bytes
+
 
 def load(path: Path, ctx: Context) -> bytes:
     largest = ctx.config["largest_megabytes"]
@@ -24,6 +26,19 @@ def load(path: Path, ctx: Context) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise ToolError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def may_be_text(path: Path) -> bool:
+    """Whether it is a file, and not a large one whose start shows that it is binary."""
+    try:
+        if not stat.S_ISREG((status := path.stat()).st_mode):
+            return False
+        if status.st_size > _READ_WHOLE:
+            with path.open("rb") as file:
+                return b"\0\0\0\0" not in file.read(_SAMPLE)  # UTF-16 has nulls too, but no such run
+    except OSError:
+        return os.path.isfile(path)  # `load` then says what is wrong
+    return True
 
 
 @contextmanager
@@ -83,6 +98,8 @@ def document_text(path: Path, data: bytes, ctx: Context, warnings: list[str]) ->
 
 
 def with_plain_ends(text: str) -> str:
+    if "\r" not in text:  # far quicker to find than a pair
+        return text
     return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from agentcli.plugin import Context, Result, ToolError, tool
 
-from .content import load, text_to_show, with_plain_ends
+from .content import load, may_be_text, text_to_show, with_plain_ends
 from .walking import Walk
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def search_files(ctx: Context, pattern: str, path: str = ".", glob: str = "") ->
 
 
 def _search(pattern: regex.Pattern[str], walk: Walk) -> Iterator[str]:
-    for file in filter(os.path.isfile, walk.paths()):
+    for file in filter(may_be_text, walk.paths()):
         try:
             data = load(file, walk.ctx)
         except ToolError as error:

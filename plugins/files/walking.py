@@ -17,7 +17,7 @@ from .globs import Glob
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
-    Ignores = list[tuple[Path, GitIgnoreSpec]]  # each with the folder that it applies to, outermost first
+    Ignores = list[tuple[int, GitIgnoreSpec]]  # outermost first, each with the length of its folder's path
 
 _NEVER = {".git", ".hg", ".svn", "__pycache__", "node_modules", ".venv"}
 _WITHHELD = "Skipped {} that may hold secrets, lead outside or fall under a rule."
@@ -32,7 +32,7 @@ class Walk:
     def __init__(self, path: str, glob: str, ctx: Context) -> None:
         self.root, self.glob, self.ctx = ctx.path(path), glob, ctx
         self._glob, self._has_fitted = Glob(glob) if glob else None, False
-        self._starts = [folder.as_posix().rstrip("/") + "/" for folder in (self.root, ctx.folder)]
+        self._starts = [_start_of(self.root), _start_of(ctx.folder)]
         self._is_absolute = bool(re.match(r"""["'!]*(/|\w:)""", glob))
         self.withheld = 0
         self.notes: list[str] = []
@@ -57,17 +57,19 @@ class Walk:
             return
         waiting = [(self.root, self._inherited())]
         for folder, outer in waiting:
-            ignores = outer + self._ignores_of(folder)
-            for entry in self._entries(folder):
+            entries, start = self._entries(folder), _start_of(folder)
+            ignores = outer + (self._ignores_of(folder) if any(e.name.startswith(".git") for e in entries) else [])
+            for entry in entries:
                 if not self.seconds_left:
                     self.notes.append("Stopped at the time limit. Give a narrower path.")
                     return
-                path, is_folder = Path(entry.path), entry.is_dir(follow_symlinks=False)
-                wanted = self._is_wanted(path)
-                if not (wanted or is_folder) or entry.name in _NEVER or _is_ignored(path, is_folder, ignores):
+                # As text, since a `Path` for each entry would take most of the time.
+                whole, is_folder = start + entry.name, entry.is_dir(follow_symlinks=False)
+                wanted = self._is_wanted(entry.name, whole)
+                if not (wanted or is_folder) or entry.name in _NEVER or _is_ignored(whole + "/" * is_folder, ignores):
                     continue
                 self._has_fitted |= wanted and not is_folder
-                if not self.ctx.may_read(path):
+                if not self.ctx.may_read(path := folder / entry.name):
                     self.withheld += 1
                     continue
                 if is_folder:
@@ -99,12 +101,11 @@ class Walk:
             self.ctx.write(_WITHHELD.format(self.withheld))
         return text
 
-    def _is_wanted(self, path: Path) -> bool:
+    def _is_wanted(self, name: str, whole: str) -> bool:
         if not self._glob:
             return True
-        whole = path.as_posix()
         paths = [whole.removeprefix(start) for start in self._starts]
-        return self._glob.fits(path.name, paths + ([whole, f"/{paths[0]}"] if self._is_absolute else []))
+        return self._glob.fits(name, paths + ([whole, f"/{paths[0]}"] if self._is_absolute else []))
 
     def _entries(self, folder: Path) -> list[os.DirEntry[str]]:
         try:
@@ -121,7 +122,7 @@ class Walk:
         ignores = [
             each for folder in reversed(above) if folder.is_relative_to(top) for each in self._ignores_of(folder)
         ]
-        return [] if _is_ignored(self.root, True, ignores) else ignores
+        return [] if _is_ignored(_start_of(self.root), ignores) else ignores
 
     def _ignores_of(self, folder: Path) -> Ignores:
         from pathspec import GitIgnoreSpec
@@ -133,7 +134,7 @@ class Walk:
             except ToolError:
                 continue
         lines = [line for line in lines if _is_usable(line)]
-        return [(folder, GitIgnoreSpec.from_lines(lines))] if lines else []
+        return [(len(_start_of(folder)), GitIgnoreSpec.from_lines(lines))] if lines else []
 
 
 def _is_usable(line: str) -> bool:
@@ -146,9 +147,14 @@ def _is_usable(line: str) -> bool:
     return len(re.findall(r"\*+", line)) <= _MOST_WILDCARDS
 
 
-def _is_ignored(path: Path, is_folder: bool, ignores: Ignores) -> bool:
-    for folder, spec in reversed(ignores):
-        verdict = spec.check_file(path.relative_to(folder).as_posix() + "/" * is_folder).include
+def _start_of(folder: Path) -> str:
+    return folder.as_posix().rstrip("/") + "/"
+
+
+def _is_ignored(path: str, ignores: Ignores) -> bool:
+    """A folder's path ends in a slash."""
+    for length, spec in reversed(ignores):
+        verdict = spec.check_file(path[length:]).include
         if verdict is not None:
             return verdict
     return False

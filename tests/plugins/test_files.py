@@ -172,6 +172,15 @@ def test_a_glob_finds_its_files_in_any_usual_spelling(here, tools):
         assert not result.ok and "glob" in result.text and not result.location
 
 
+def test_a_binary_file_over_the_limit_does_not_spoil_a_search(cli):
+    cli.config("[tools.files]\nlargest_megabytes = 1")
+    (cli.folder / "model.bin").write_bytes(bytes(2_000_000))
+    (cli.folder / "wide.txt").write_bytes(("一行 text\n" * 20_000 + "needle").encode("utf-16"))
+    assert cli("tools", "call", "search_files", "needle").stdout == "wide.txt:20001: needle\n"
+    (cli.folder / "long.txt").write_text("a" * 2_000_000)
+    assert "long.txt is over 1 MB" in cli("tools", "call", "search_files", "needle", code=1).stderr
+
+
 def test_a_failed_edit_does_not_blame_the_part_of_an_indent_that_was_left_out(here, tools):
     here.write("a.py", "if a:\n        total(1, 2)\n")
     said = tools("edit_file", path="a.py", old="  total(1,  2)", new="x").text
