@@ -33,7 +33,7 @@ class Database:
     def __init__(self, path: Path | None, format: Format) -> None:
         self.path, self._format = path, format
         self._connection: sqlite3.Connection | None = None
-        self._guard = threading.RLock()
+        self._guard, self._is_upgraded = threading.RLock(), False
 
     def rows(self, query: str, values: Sequence[Any] = ()) -> list[Any]:
         if self._connection is None and self.path and not self.path.exists():
@@ -47,8 +47,10 @@ class Database:
         with self.using() as connection, connection:
             connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             # Only a write upgrades a file, so an older agentcli can go on reading one that was just looked at.
-            if write and connection.execute("PRAGMA user_version").fetchone()[0] < self._format.version:
-                connection.execute(f"PRAGMA user_version = {self._format.version}")
+            if write and not self._is_upgraded:
+                self._is_upgraded = connection.execute("PRAGMA user_version").fetchone()[0] >= self._format.version
+                if not self._is_upgraded:
+                    connection.execute(f"PRAGMA user_version = {self._format.version}")
             yield connection
 
     @contextmanager
@@ -89,7 +91,7 @@ class Database:
         with self._guard:
             if self._connection:
                 self._connection.close()
-                self._connection = None
+                self._connection, self._is_upgraded = None, False
 
     def _connect_without_side_files(self, path: Path) -> sqlite3.Connection:
         """Even reading a WAL file makes two files beside it, which a full disk or a read-only folder does not allow."""

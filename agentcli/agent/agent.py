@@ -229,7 +229,7 @@ class Agent:
         from agentcli.middleware.outside_calls import watch_every_thread
 
         if not self._is_library:
-            tracing.skip_threads()
+            tracing.skip_hook_spans()
             watch_every_thread()
             # LangChain's own noise: of a `ToolRuntime` that names no context type, and when a limit stops a graph.
             for text in (r"Pydantic serializer warnings:\s.*`none`.*'context'", "coroutine 'ahandle_event' was never"):

@@ -1,7 +1,7 @@
 """Runs a compiled graph on a conversation: stores each step before it is shown, and asks at each interrupt."""
 
 from collections.abc import Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing, nullcontext, suppress
 from dataclasses import replace
 from typing import Any, cast
 
@@ -9,9 +9,11 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
 from langchain_core.runnables import RunnableConfig
 from langgraph.channels import LastValue
+from langgraph.constants import START
 from langgraph.errors import GraphRecursionError
 from langgraph.graph.message import add_messages
 from langgraph.types import Command
+from langsmith.utils import tracing_is_enabled
 
 from agentcli.agent import interrupts, tracing
 from agentcli.agent.loop import Graph
@@ -112,7 +114,8 @@ async def run(
             ):
                 turn.emit(event)
 
-    earlier, update = _start(graph, turn, given)
+    is_traced = tracing_is_enabled()
+    earlier, update = _start(graph, turn, given, bool(is_traced))
     channels = {key: graph.channels[key] for key in graph.stream_channels_list if key != "jump_to"}
     checkpointer = Checkpointer(conversation, earlier, channels, record, turn.secrets)
     store = graph.store or ConversationStore(turn.store, turn.secrets)
@@ -123,8 +126,8 @@ async def run(
         recursion_limit=_NODES_A_STEP * turn.settings["agentcli.max_steps"],
     )
     try:
-        with turn.active(), tracing.traced(turn):
-            token = RUNNING.set(OUTSIDE_CALLS)
+        with turn.active(), tracing.traced(turn) if is_traced else nullcontext():
+            token = RUNNING.set(OUTSIDE_CALLS if turn.has_user_hooks else None)
             try:
                 await _to_the_end(graph, update, config, turn)
             finally:
@@ -171,10 +174,14 @@ async def _to_the_end(graph: Graph, update: Any, config: RunnableConfig, turn: T
             update = None
 
 
-def _start(graph: Graph, turn: Turn, given: BaseMessage | Json) -> tuple[list[BaseMessage] | None, Any]:
+def _start(
+    graph: Graph, turn: Turn, given: BaseMessage | Json, is_traced: bool
+) -> tuple[list[BaseMessage] | None, Any]:
     """The messages that the state starts with, and the input."""
     if not isinstance(given, BaseMessage):
         return None, given
     earlier = turn.conversation.current[:-1]
+    if not turn.has_user_hooks and (START, "model") in graph.builder.edges and not is_traced:
+        return [*earlier, given], Command(goto="model")  # this saves the graph's step that takes the input in
     has_reducer = not isinstance(graph.channels["messages"], LastValue)
     return earlier, {"messages": [given] if has_reducer else [*earlier, given]}

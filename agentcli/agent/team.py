@@ -27,6 +27,7 @@ from agentcli.middleware.approval import marked_tools
 from agentcli.middleware.base import AnyMiddleware, Middleware
 from agentcli.middleware.output_schema import OutputSchema
 from agentcli.middleware.turn import TURN, Turn
+from agentcli.models.chat import ChatModel
 from agentcli.plugin import ToolError
 from agentcli.sessions.conversation import Conversation
 from agentcli.tools import kind_of, only_reads, traits_of
@@ -91,6 +92,9 @@ class Team:
 
     def freeze(self, leader: Blueprint) -> None:
         """From now on, every turn gets the same plugins and prompt, whatever is saved meanwhile."""
+        if not self._catalog.mcp.servers:  # whose tools may come later
+            tools = {tool.name: tool for tool in leader.tools}
+            leader = replace(leader, current_tools=lambda: tools)
         self._frozen, self._catalog.is_frozen = leader, True
 
     def configured_prompt(self) -> str:
@@ -295,4 +299,5 @@ class Team:
 
 
 def _knowing(turn: Turn, agent: Blueprint) -> Turn:
-    return replace(turn, has_user_hooks=not all(isinstance(each, Middleware) for each in agent.middleware))
+    is_ours = all(isinstance(each, Middleware) for each in agent.middleware) and isinstance(agent.model, ChatModel)
+    return replace(turn, has_user_hooks=not is_ours)

@@ -2,12 +2,11 @@
 
 import atexit
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import Context
-from typing import Any
 
 import langsmith
+from langchain.agents import factory
 from langsmith.utils import tracing_is_enabled
 
 from agentcli.middleware.turn import Turn
@@ -19,21 +18,14 @@ _LAST_SECONDS = 5.0  # how long the program's end waits for traces that are not 
 @contextmanager
 def traced(turn: Turn) -> Iterator[None]:
     """Inside it, traces go through a client that masks keys."""
-    if not tracing_is_enabled():
-        yield
-        return
     with langsmith.tracing_context(client=_client(tuple(turn.secrets.items()))):
         yield
 
 
-def skip_threads() -> None:
-    """For a program that owns its process. LangSmith goes to a thread twice for each hook, even with tracing off."""
-
-    async def run(_: Any, context: Context, work: Callable[..., Any], /, *args: Any, **more: Any) -> Any:
-        return context.run(work, *args, **more)
-
+def skip_hook_spans() -> None:
+    """For a program that owns its process. LangChain wraps each hook in a span, which is slow even with tracing off."""
     if not tracing_is_enabled():
-        langsmith.set_runtime_overrides(aio_to_thread=run)
+        vars(factory)["traceable"] = lambda **_: lambda hook: hook
 
 
 @functools.cache

@@ -50,7 +50,8 @@ class Compaction(Middleware):
             messages = await compacted(turn, model, messages)
         while True:
             try:
-                response = await handler(request.override(messages=messages))
+                sent = request if messages is request.messages else request.override(messages=messages)
+                response = await handler(sent)
                 break
             except ModelFailure as failure:
                 if failure.kind != "overflow":

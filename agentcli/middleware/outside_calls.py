@@ -41,11 +41,6 @@ class OutsideCalls(Callback):
     raise_error = ignore_llm = ignore_chat_model = True
 
     @property
-    def run_inline(self) -> bool:  # type: ignore[override]
-        """Or else LangChain starts a task at each event, also at those that are ignored."""
-        return (turn := _turn()) is not None and not turn.has_user_hooks
-
-    @property
     def ignore_agent(self) -> bool:
         """Tools are ignored inside a call that has passed the gate."""
         turn, host = _turn(), getattr(CONTEXT.get(None), "host", None)
@@ -100,17 +95,26 @@ OUTSIDE_CALLS = OutsideCalls()
 RUNNING: ContextVar[BaseCallbackHandler | None] = ContextVar("gate", default=None)
 register_configure_hook(RUNNING, inheritable=True)
 _graph_turns: list[Turn] = []
+_may_watch_threads = False
+
+
+def watch_every_thread() -> None:
+    """For a program that owns its process: a graph's node may run a tool in a thread that knows nothing of the turn."""
+    global _may_watch_threads
+    _may_watch_threads = True
 
 
 @functools.cache
-def watch_every_thread() -> None:
-    """For a program that owns its process: a graph's node may run a tool in a thread that knows nothing of the turn."""
+def _watch_threads() -> None:
+    """Not before a user's graph runs, since LangChain starts a task for the handler at every event of any graph."""
     register_configure_hook(ContextVar("gate anywhere", default=OUTSIDE_CALLS), inheritable=True)
 
 
 @contextmanager
 def own_graph(turn: Turn) -> Iterator[None]:
     """Around a run of a user's graph. If that fails, the calls that its subgraphs made are still remembered."""
+    if _may_watch_threads:
+        _watch_threads()
     _graph_turns.append(turn)
     try:
         yield

@@ -39,7 +39,8 @@ class Refusals(Middleware):
         # Once more is left out, each message is looked at again.
         cache = turn.conversation.cached((Refusals, identity, _takes_images(model), *known.values()), Incremental)
         shown = cache.map(functools.partial(_shown, model, known), request.messages)
-        last, request = request.messages[-1:], request.override(messages=shown)
+        last = request.messages[-1:]
+        request = request if shown is request.messages else request.override(messages=shown)
         if last and last[0].id not in known and images_of(last[0]) and not images_of(request.messages[-1]):
             turn.emit(Notice("This model takes no images, so it was only told that there was one.", warning=True))
         if self._refused:

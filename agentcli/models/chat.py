@@ -16,7 +16,7 @@ from langchain_core.callbacks import AsyncCallbackManagerForLLMRun, BaseCallback
 from langchain_core.language_models import BaseChatModel, LangSmithParams, LanguageModelInput
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, SystemMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
-from langchain_core.runnables import Runnable
+from langchain_core.runnables import Runnable, RunnableBinding
 from langchain_core.tools import BaseTool, StructuredTool
 from langchain_core.utils.function_calling import convert_to_openai_function, convert_to_openai_tool
 from pydantic import Field
@@ -125,7 +125,7 @@ class ChatModel(BaseChatModel):
         self, tools: Sequence[Any], *, tool_choice: Json | str | bool | None = None, **kwargs: Any
     ) -> Runnable[LanguageModelInput, AIMessage]:
         """`answer_schema` is a JSON Schema that the prompt already asks for. Other keywords are request fields."""
-        return self.bind(tools=[_as_tool(tool) for tool in tools], tool_choice=tool_choice, **kwargs)
+        return _Bound(bound=self, kwargs={"tools": _as_tools(tools), "tool_choice": tool_choice, **kwargs})
 
     def _generate(
         self,
@@ -157,7 +157,7 @@ class ChatModel(BaseChatModel):
             chunk.id = reply_id
             await on_token(chunk.content, chunk=ChatGenerationChunk(message=chunk))
 
-        tools = [_as_tool(tool) for tool in kwargs.pop("tools", None) or ()]
+        tools = _as_tools(kwargs.pop("tools", None))
         schema, options = kwargs.pop("answer_schema", None), _request_fields(kwargs)
         is_heard = run_manager and any(
             type(each).on_llm_new_token is not BaseCallbackHandler.on_llm_new_token for each in run_manager.handlers
@@ -241,7 +241,7 @@ class ChatModel(BaseChatModel):
         return tokens.estimate(text)
 
     def get_num_tokens_from_messages(self, messages: list[BaseMessage], tools: Sequence[Any] | None = None) -> int:
-        described = (tokens.estimate(dump(native.describe(_as_tool(tool)))) for tool in tools or ())
+        described = (tokens.estimate(dump(native.describe(tool))) for tool in _as_tools(tools))
         return tokens.estimate_messages(messages) + sum(described)
 
     # What a trace shows of the model.
@@ -256,15 +256,24 @@ class ChatModel(BaseChatModel):
         return params
 
     def _get_invocation_params(self, stop: list[str] | None = None, **kwargs: Any) -> Json:
-        tools = [native.describe(_as_tool(tool)) for tool in kwargs.get("tools") or ()]
+        tools = native.describe_all(_as_tools(kwargs.get("tools")))
         return {"model": self.endpoint.model, "protocol": self.protocol, "stop": stop, **kwargs, "tools": tools}
 
 
-def _as_tool(tool: Any) -> BaseTool:
+class _Bound(RunnableBinding[LanguageModelInput, AIMessage]):
+    async def ainvoke(self, input: LanguageModelInput, config: Any = None, **kwargs: Any) -> AIMessage:
+        """The inherited one copies the run's config three times, even with nothing to add to it."""
+        if self.config or self.config_factories:
+            return await super().ainvoke(input, config, **kwargs)
+        return await self.bound.ainvoke(input, config, **{**self.kwargs, **kwargs})
+
+
+def _as_tools(tools: Sequence[Any] | None) -> list[BaseTool]:
     """Protocols know one kind of tool. One that is made here only describes, and never runs."""
-    if isinstance(tool, BaseTool):
-        return tool
-    return _described_tool.__wrapped__(tool) if isinstance(tool, dict) else _described_tool(tool)
+    return [
+        t if isinstance(t, BaseTool) else _described_tool.__wrapped__(t) if isinstance(t, dict) else _described_tool(t)
+        for t in tools or ()
+    ]
 
 
 @functools.lru_cache(256)

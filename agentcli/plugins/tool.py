@@ -1,7 +1,5 @@
 """The `BaseTool` that stands for a plugin's tool. It is made from the description alone, and runs it in a thread."""
 
-from __future__ import annotations
-
 import asyncio
 import contextvars
 import functools

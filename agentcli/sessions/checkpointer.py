@@ -144,7 +144,7 @@ class Checkpointer(BaseCheckpointSaver[int]):
         unchanged = set() if has_grown else set(map(id, before))
         messages = convert_to_messages(now[len(before) :] if has_grown else now)
         for message in messages:
-            if id(message) not in unchanged:
+            if id(message) not in unchanged and not (has_grown and self._conversation.holds(message)):
                 self._record(message)
         if not has_grown:
             self._conversation.set_current(messages)

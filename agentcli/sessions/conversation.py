@@ -60,6 +60,10 @@ class Conversation:
     def has(self, message: BaseMessage) -> bool:
         return message.id in self._places
 
+    def holds(self, message: BaseMessage) -> bool:
+        """That very object."""
+        return message.id in self._places and self.messages[self._places[message.id]] is message
+
     def cached(self, key: object, make: Callable[[], T]) -> T:
         """What was worked out from its messages, kept from turn to turn until a rewind."""
         if key not in self._cache:

@@ -40,7 +40,7 @@ def prepare(cli, model):
     model.respond = respond
 
 
-def kill_and_resume(cli, model, name, choose, how=signal.SIGKILL):
+def kill_and_resume(cli, model, name, choose, how=signal.SIGKILL, resume_env=None):
     """Gives what the session held last after the kill."""
     before = len(model.requests)
     # Counting requests, and not only time, spreads the kills over the whole turn on a machine of any speed.
@@ -65,7 +65,7 @@ def kill_and_resume(cli, model, name, choose, how=signal.SIGKILL):
         if event["type"] == "observation" and event["ok"]:
             assert finished.get(event["id"]) == event["text"], "a result was shown and then lost"
 
-    assert cli("ask", "go on", "--session", name).stdout == "All done.\n"
+    assert cli("ask", "go on", "--session", name, env=resume_env).stdout == "All done.\n"
     assert not model.faults
     sent = {each["tool_call_id"]: text_of(each) for each in model.requests[-1]["messages"] if each["role"] == "tool"}
     assert sent == {call: finished.get(call, INTERRUPTED) for call in jobs}

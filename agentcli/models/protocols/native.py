@@ -1,6 +1,7 @@
 """The provider's own tool calling."""
 
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_openai_messages
@@ -17,6 +18,8 @@ from agentcli.models.protocols import text_calls
 
 # An encoded message; the id of the call that it answers, if any; and messages that follow the step's results, by key.
 _Encoded = tuple[bytes, str | None, dict[str, bytes]]
+_DESCRIBED_BY = attrgetter("name", "description", "args_schema")
+_last_described: tuple[list[Any], list[Json]] = [], []
 
 
 async def reply(
@@ -27,13 +30,13 @@ async def reply(
         for name in ("tool_choice", "parallel_tool_calls"):
             channel.options.pop(name, None)
         return await channel.send(body, channel.show)
-    body["tools"] = [describe(tool) for tool in tools]
+    body["tools"] = describe_all(tools)
     match channel.options.get("tool_choice"):
         case {"function": {"name": name}}:
             channel.options["tool_choice"] = {"type": "function", "function": {"name": alias(name)}}
     held = text_calls.HoldBack(channel.show)
     answer = await channel.send(body, held.feed, held.restart)
-    by_alias = {alias(tool.name): tool for tool in tools}
+    by_alias = {described["function"]["name"]: tool for described, tool in zip(body["tools"], tools, strict=True)}
     if not answer.tool_calls and not answer.invalid_tool_calls:
         text_calls.recover(answer, by_alias | {tool.name: tool for tool in tools}, bare=schema is None)
     calls: list[Any] = [*answer.tool_calls, *answer.invalid_tool_calls]
@@ -47,6 +50,15 @@ async def reply(
 def describe(tool: BaseTool) -> Json:
     function = {"name": alias(tool.name), "description": tool.description, "parameters": portable_of(tool)}
     return {"type": "function", "function": function}
+
+
+def describe_all(tools: Sequence[BaseTool]) -> list[Json]:
+    """It must not be changed, as most requests offer what the one before did, and get the same list."""
+    global _last_described
+    key, last = [*map(id, tools), *map(_DESCRIBED_BY, tools)], _last_described
+    if key != last[0]:
+        last = _last_described = key, list(map(describe, tools))
+    return last[1]
 
 
 def _messages(messages: Sequence[BaseMessage], channel: Channel) -> list[bytes]:
