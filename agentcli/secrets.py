@@ -17,6 +17,9 @@ _WORD = r"(?![a-z]*[b-df-hj-np-tv-xz]{5})[a-z]{1,12}"  # short, and can be spoke
 _ONE_WORD = re.compile(_WORD)
 _FEW_WORDS = re.compile(rf"[-_./~]*{_WORD}\d?([-_./:, ]({_WORD}\d?|\d{{1,4}})){{0,2}}")
 _URL_PASSWORD = re.compile(r"://([^\s:/@]*):([^\s/]+)@")
+_TOKEN = r"(?=[\w-]*\d)[\w-]{20,}"
+_URL_TOKEN = re.compile(rf"://({_TOKEN})@", re.A)  # in place of a user's name
+_HOOK_TOKEN = re.compile(rf"://\S+/({_TOKEN})/?(?:\?|$)", re.A)  # whoever has a webhook's address can use it
 _FIELD = re.compile(r"(?:^|[?&;\s])([\w-]+)=([^&;\s]+)")  # of a query or a connection string
 _HARMLESS = 3  # characters of a key's start. Holding back every final "s", for "sk-", would stall ordinary output.
 
@@ -28,7 +31,7 @@ def find_secrets(variables: Mapping[str, str], named: Collection[str] = ()) -> d
         value = value.strip()
         if name in named or _is_key(name, value):
             found[name] = value if len(value) >= _SHORTEST or not value else f"{name}={value}"
-        found |= {f"{name} {part}": key for part, key in _keys_inside(value)}
+        found |= {f"{name} {part}": key for part, key in _keys_inside(name, value)}
     return {name: value for name, value in found.items() if len(value) >= _SHORTEST}
 
 
@@ -51,7 +54,9 @@ def _as_words(value: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", value).lower()
 
 
-def _keys_inside(value: str) -> Iterator[tuple[str, str]]:
+def _keys_inside(name: str, value: str) -> Iterator[tuple[str, str]]:
+    if token := _URL_TOKEN.search(value) or ("HOOK" in name.upper() and _HOOK_TOKEN.search(value)):
+        yield "URL token", token[1]
     for number, (user, password) in enumerate(_URL_PASSWORD.findall(value)):
         if _is_key("password", password):
             part = f"password {number + 1}" if number else "password"
