@@ -50,13 +50,16 @@ class Sheet:
     formulas: dict[Position, str] = field(default_factory=dict)  # with no saved value, this is the cell's text too
     units: dict[Position, str] = field(default_factory=dict)  # what a number's format adds, such as $
     indents: dict[Position, int] = field(default_factory=dict)
+    bold: set[int] = field(default_factory=set)  # rows with a number in bold
 
-    def formatted(self, at: Position, value: Any, number_format: str, indent: int) -> Any:
+    def formatted(self, at: Position, value: Any, number_format: str, indent: int = 0, is_bold: bool = False) -> Any:
         """Records a cell's format, and returns its value."""
         if indent:
             self.indents[at] = indent
         if type(value) not in (int, float):
             return value
+        if is_bold:
+            self.bold.add(at[0])
         if re.fullmatch("00+", number_format) and value == int(value):
             return str(int(value)).zfill(len(number_format))
         shown = re.sub(r"[_*].|\[\$([^]-]*)[^]]*]|\[.*?]", r"\1", number_format.partition(";")[0])
@@ -317,8 +320,10 @@ def _xlsx_sheet(path: Path, name: str, part: str, is_stale: bool) -> Sheet:
         styles = fromstring(archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else "<none/>")
         xml = archive.read(part[1:] if part.startswith("/") else f"xl/{part}")
     codes = {each.get("numFmtId"): each.get("formatCode", "") for each in styles.iterfind("{*}numFmts/*")}
+    fonts = enumerate(styles.iterfind("{*}fonts/*"))
+    bold = {str(n) for n, font in fonts if any(b.get("val") not in ("0", "false") for b in font.iterfind("{*}b"))}
     formats = [
-        (codes.get(each.get("numFmtId"), ""), sum(int(inner.get("indent", 0)) for inner in each))
+        (codes.get(each.get("numFmtId"), ""), sum(int(e.get("indent", 0)) for e in each), each.get("fontId") in bold)
         for each in styles.iterfind("{*}cellXfs/*")
     ]
     notable = {b"%d" % number: each for number, each in enumerate(formats) if any(each)}
@@ -375,7 +380,8 @@ def _xls_sheets(path: Path) -> dict[str, Callable[[], Sheet]]:
                     value = xlrd.xldate_as_datetime(value, book.datemode)
                 elif cell.ctype in (xlrd.XL_CELL_BOOLEAN, xlrd.XL_CELL_ERROR):
                     value = xlrd.error_text_from_code[value] if cell.ctype == xlrd.XL_CELL_ERROR else bool(value)
-                cells[at] = sheet.formatted(at, value, code, style.alignment.indent_level)
+                is_bold = book.font_list[style.font_index].weight > 400
+                cells[at] = sheet.formatted(at, value, code, style.alignment.indent_level, is_bold)
         sheet.rows = _grid(source.name, cells)
         return sheet
 
@@ -395,7 +401,7 @@ def _ods_sheet(table: Any) -> Sheet:
             value: Any = float(said["value"]) if "value" in said else said.get("date-value", text or formula)
             if value != "":
                 _check_extent(name, (top + height - 1, left + width - 1), len(cells) + 1)
-                value = sheet.formatted((top, left), value, "0" * len(text) if re.fullmatch(r"0\d+", text) else "", 0)
+                value = sheet.formatted((top, left), value, "0" * len(text) if re.fullmatch(r"0\d+", text) else "")
                 places = [(top + down, left + across) for down in range(height) for across in range(width)]
                 cells |= dict.fromkeys(places, value)
                 sheet.units |= dict.fromkeys(places, said["currency"]) if "currency" in said else {}

@@ -18,9 +18,10 @@ from agentcli.plugin import Context, ToolError, tables
 
 from . import _sql
 from ._cells import as_text, plain
+from ._database import Database, exact_path
 from ._sources import Source, sources
 from ._sql import Uses, identifier, literal
-from ._table import Database, Table, cells_sql, exact_path
+from ._table import Table, cells_sql
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -124,7 +125,7 @@ class Dataset:
     @property
     def notes(self) -> list[str]:
         used = self._used.items()
-        notes = [f"{name}: " * (len(used) > 1) + note for name, table in used for note in table.notes]
+        notes = [f"{name}: " * (len(used) > 1) + note for name, table in used for note in table.notes + table.left_out]
         main = f" data is {identifier(self.main)}." * (self.main not in ("", "data"))
         listed = f"The tables: {', '.join(map(identifier, self.sheets))}.{main}"
         return list(dict.fromkeys(self._warnings + notes + [listed] * (len(self.sheets) > 1)))

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from . import _totals
 from ._columns import number
 from ._layout import Row, filled, kind, values
 from ._spellings import CODE, MONTH, NATIVE, YEAR, narrow
@@ -41,6 +41,7 @@ class Body:
     mark: str
     keys: set[int]  # columns whose numbers are labels
     merged: set[int]  # rows with cells merged across
+    bold: set[int]
     summing: set[int]  # rows whose formulas gather others
 
     @cached_property
@@ -72,6 +73,22 @@ class Body:
         found = [at for at, each in self.typed.items() if each == "number" and not is_label(at)]
         return [at for at in found if at] or found  # the first column names the rows, if others hold numbers
 
+    @cached_property
+    def prefixes(self) -> dict[int, str]:
+        """The labels that are mostly some fixed text and then a digit, as ids and dates are. That text, by column."""
+        found = {}
+        for at in (at for at in range(len(self.header)) if at not in self.measures):
+            starts = Counter(m[1] for row in self.sample[:300] if (m := re.match(r"(\D*)[0-9]", row[at])))
+            for prefix, count in starts.most_common(1):
+                found |= {at: prefix} if count >= max(3, 0.6 * sum(bool(row[at]) for row in self.sample[:300])) else {}
+        return found
+
+    @cached_property
+    def has_ids(self) -> bool:
+        """Whether rows of data have a number or date of their own, which a total would lack."""
+        columns = ([row[at] for row in self.sample[:300] if row[at]] for at in self.prefixes)
+        return any(len({*cells}) > 0.8 * len(cells) for cells in columns)
+
     def fetch(self, rows: Iterable[int]) -> dict[int, list[Any]]:
         wanted = sorted(rows)
         if not wanted:
@@ -83,18 +100,20 @@ class Body:
     def text(self, rows: Iterable[int]) -> dict[int, Row]:
         return {row: [cell or "" for cell in cells] for row, cells in self.fetch(rows).items()}
 
-    def of(self, rows: list[int]) -> list[Row]:
+    def labels(self, rows: list[int]) -> list[Row]:
         """The labels of these rows: their cells but for the measures."""
         cells = self.text(rows)
         return [["" if at in self.measures else cell.strip() for at, cell in enumerate(cells[row])] for row in rows]
 
-    def rows_with(self, at: int, label: str) -> set[int]:
+    def rows_with(self, at: int, label: str) -> list[int]:
         found = f"SELECT rowid FROM {self.relation} WHERE rowid < {self.end} AND trim(c{at}) = {literal(label)}"
-        return {row for (row,) in self.execute(found).fetchall()}
+        return sorted(row for (row,) in self.execute(found).fetchall())
 
     def sort(self, is_records: bool, splits: bool) -> Sorted:
         """Records, as in JSON, have no headings or footnotes. `splits` looks for further tables."""
         import numpy as np
+
+        from . import _totals
 
         width, found = len(self.header), Sorted()
         labels = [at for at in range(width) if at not in self.typed]
@@ -104,6 +123,7 @@ class Body:
         is_value = {
             at: f"c{at} BETWEEN '0' AND ':' OR regexp_matches(c{at}, '^[^\\pL]*\\pN|\\pN\\pN')" for at in self.typed
         }
+        is_value |= {at: has_prefix(f"c{at}", each) for at, each in self.prefixes.items() if at not in self.typed}
         bits = " + ".join(f"if({is_value.get(at, has[at])}, {1 << at}, 0)::BIGINT" for at in range(min(width, 60)))
         amounts = [
             rf"coalesce(try_cast(c{at} AS DOUBLE), if(regexp_matches(c{at}, '\pN'), 'nan'::DOUBLE, 0))"
@@ -142,6 +162,7 @@ class Body:
             each[out] = 0
         shapes = shapes[:end]
         shapes[[row for row in self.merged if row < end and not shapes[row]]] = 1 << 61
+        shapes[[row for row in self.bold if row < end and len(self.bold) * 2 < end]] |= 1 << 62
 
         totals = _totals.find(columns, shapes, indents[:end], {row for row in self.summing if row < end}, self)
         found.totals, found.doubtful = totals.sure, found.doubtful | totals.doubtful
@@ -234,6 +255,11 @@ def among(rows: Iterable[int]) -> str:
     if len(listed) < 50:
         return f"rowid IN ({', '.join(map(str, listed or [-1]))})"
     return f"rowid BETWEEN {listed[0]} AND {listed[-1]} AND rowid IN (SELECT unnest('{listed}'::BIGINT[]))"
+
+
+def has_prefix(cell: str, prefix: str) -> str:
+    """SQL that is true if the cell starts with this text and a digit."""
+    return f"{cell} BETWEEN {literal(prefix + '0')} AND {literal(prefix + ':')}"
 
 
 def _indent(cell: str) -> int:

@@ -2,88 +2,28 @@
 
 from __future__ import annotations
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-from unicodedata import normalize
 
 from agentcli.plugin import ToolError, tables
 
 from . import _columns, _layout
 from ._columns import Column
+from ._database import Database, exact_path, read_csv
+from ._large import LargeFile
 from ._layout import Row, filled, kind, quote
 from ._rows import Body, among
 from ._sources import Source, as_text, is_amount, summing_rows
-from ._spellings import MACROS, SPACES, YEAR
-from ._sql import Uses, identifier, literal
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
+from ._spellings import YEAR
+from ._sql import identifier, literal
 
 TITLES = "Above the table:"
 _LARGE_BYTES = 4 << 20  # from here DuckDB splits a CSV file's lines, which Python does for smaller or irregular ones
 _SAMPLE_ROWS = 1000
-_NONE = "\x02"  # stands for NULL, so that an empty cell differs from one beyond the end of its row
-# Tests under which DuckDB's cast either fails or loses nothing. They cost far less than a pattern.
-_CASTABLE = {
-    "BIGINT": "{0} >= '1' AND NOT contains({0}, '.') AND NOT contains({0}, '-')",
-    "DECIMAL(18,2)": "{0} NOT LIKE '%.___%' AND NOT contains({0}, '-')",
-    "DATE": "{0} LIKE '____-__-__'",
-}
-
-
-@dataclass
-class Database:
-    connection: DuckDBPyConnection
-    scratch: Path
-    uses: Uses
-    enums: list[str] = field(default_factory=list)
-    relations: int = 0
-
-    macros: dict[str, str] = field(default_factory=MACROS.copy)  # those not made yet
-
-    def execute(self, sql: str) -> DuckDBPyConnection:
-        for key in [key for key in self.macros if re.search(key, sql, re.I)]:
-            self.connection.execute(self.macros.pop(key))
-        return self.connection.execute(sql)
-
-    def run(self, sql: str) -> list[Any]:
-        return self.execute(sql).fetchall()
-
-    def store(self, select: str, how: str = "TABLE") -> str:
-        self.relations += 1
-        self.run(f"CREATE {how} _rows{self.relations} AS {select}")
-        return f"_rows{self.relations}"
-
-    def store_rows(self, rows: list[Row], width: int) -> str:
-        with (path := self.scratch / "rows.csv").open("w", encoding="utf-8", errors="replace", newline="") as file:
-            csv.writer(file).writerows([*row[:width], *[_NONE] * (width + 1 - len(row[:width]))] for row in rows)
-        options = rf"new_line = '\r\n', parallel = false, max_line_size = {min(path.stat().st_size + 1000, 20_000_000)}"
-        return self.store(f"FROM {_read_csv(path, width + 1, ',', options)}")
-
-
-def exact_path(path: Path) -> str:
-    """DuckDB takes a path for a pattern."""
-    return re.sub(r"[*?\[]", r"[\g<0>]", str(path))
-
-
-def _read_csv(path: Path, width: int, separator: str, options: str, doubles: Container[int] = ()) -> str:
-    columns = {f"c{at}": "DOUBLE" if at in doubles else "VARCHAR" for at in range(width)}
-    dialect = f"""delim = {literal(separator)}, quote = '"', escape = '"', nullstr = '{_NONE}', header = false"""
-    return f"read_csv({literal(exact_path(path))}, auto_detect = false, columns = {columns}, {dialect}, {options})"
-
-
-def _last_row(path: Path, separator: str) -> Row:
-    with path.open("rb") as file:
-        file.seek(-min(4096, path.stat().st_size), 2)
-        lines = file.read().decode("utf-8", "replace").rstrip("\r\n").splitlines()
-    return next(csv.reader(lines[-1:], delimiter=separator), [])
 
 
 def cells_sql(database: Database, source: Source) -> str:
@@ -108,6 +48,7 @@ class Table:
 
         self._database, self._area, self._sorts = database, area, sorts
         self.notes: list[str] = []
+        self.left_out: list[str] = []  # notes too, on the rows that are no data
         self.columns: dict[str, Column] = {}
         self.further: list[str] = []  # the ranges of other tables on the sheet, and of ways to read them as one
         self.quick_sql = self.row_doubt = self.range = ""
@@ -121,9 +62,7 @@ class Table:
             if file.decoded is not None:
                 (path := database.scratch / f"{database.relations}.csv").write_text(file.decoded, "utf-8", newline="")
             with suppress(duckdb.InvalidInputException, duckdb.ConversionException, duckdb.NotImplementedException):
-                last = _last_row(path, file.separator)
-                is_even = quick and [*map(bool, last)] in ([*map(bool, row)] for row in list(head.rows)[-300:])
-                if is_even and self._from_sheet(head, is_csv=True) and self._read_in_place(path, file.separator, last):
+                if quick and self._from_sheet(head, is_csv=True) and self._read_in_place(path):
                     return
                 if self._from_sheet(head, is_csv=True, large=(path, file.separator)):
                     return
@@ -146,7 +85,7 @@ class Table:
         cells = ", ".join(f"coalesce(c{at}, '')" for at in range(len(types)))
         sample = [list(row) for row in self._database.run(f"SELECT {cells} FROM {self._relation} LIMIT {_SAMPLE_ROWS}")]
         self._first, self._left = 1, 0
-        body = Body(self._database.execute, self._relation, sample, [*types], [], "point", set(), set(), set())
+        body = Body(self._database.execute, self._relation, sample, [*types], [], "point", set(), set(), set(), set())
         stored = {at: Column({"": f"p{at}"}) for at, type_ in enumerate(types.values()) if type_ != "VARCHAR"}
         self._read(body, dict(enumerate(types)), True, stored)
 
@@ -181,11 +120,12 @@ class Table:
         merged = {
             first[0] - self._first for first, last in sheet.merges if first[1] < last[1] and first[0] >= self._first
         }
+        bold = {row - self._first for row in sheet.bold if row >= self._first}
         summing = {row - self._first for row in summing_rows(sheet) if row >= self._first}
         header = [layout.names[at] if layout.top < layout.start - 1 else padded[layout.top][at] for at in range(width)]
         header = header if layout.top < layout.start else [""] * width
         keys = {key - left for key in keys}
-        body = Body(self._database.execute, self._relation, sample, header, shown, mark, keys, merged, summing)
+        body = Body(self._database.execute, self._relation, sample, header, shown, mark, keys, merged, bold, summing)
         self.range = f"{self._cell(0, layout.top - layout.start)}:{tables.column_letters(left + width - 1)}"
         self._read(body, layout.names, sheet.has_names, {})
         if is_csv:
@@ -215,16 +155,13 @@ class Table:
 
         options = f"skip = {self._start}, null_padding = true"
         try:
-            self._relation = self._database.store(f"FROM {_read_csv(path, width + 1, separator, options)}")
+            self._relation = self._database.store(f"FROM {read_csv(path, width + 1, separator, options)}")
         except duckdb.Error:  # line ends inside quotes need one reader
             self._relation = self._database.store(
-                f"FROM {_read_csv(path, width + 1, separator, options + ', parallel = false')}"
+                f"FROM {read_csv(path, width + 1, separator, options + ', parallel = false')}"
             )
         [(longer,)] = self._database.run(f"SELECT count(c{width}) FROM {self._relation}")
-        return not longer and self._starts_with(self._relation, first)
-
-    def _starts_with(self, relation: str, first: Row) -> bool:
-        return [list(row[: len(first)]) for row in self._database.run(f"FROM {relation} LIMIT 1")] == [first]
+        return not longer and self._database.starts_with(self._relation, first)
 
     def _cell(self, column: int, row: int) -> str:
         return f"{tables.column_letters(self._left + column)}{self._first + row + 1}"
@@ -255,8 +192,10 @@ class Table:
             self.notes.append(f'This table is "{self.range}". Below it are {listed}, with {starts}.')
         self.further += [first_range] * any(may_be_data for _, _, may_be_data in found.headers)
         self._out = set(found.blank) | self._not_asked_for((found.totals | found.notes) if self._sorts else set())
-        for rows, what in ((found.totals & self._out, "totals"), (found.notes & self._out, "text")):
-            self.notes += [f"Left out {len(rows)} row(s) of {what}: {self._listed(rows)}."] if rows else []
+        left_out = {"totals": found.totals & self._out, "text": found.notes & self._out}
+        self.left_out = [
+            f"Left out {len(rows)} row(s) of {what}: {self._listed(rows)}." for what, rows in left_out.items() if rows
+        ]
         doubtful = {row for row in found.doubtful if self._sorts and (not ends or row < ends[0])}
         self._doubtful = self._not_asked_for(doubtful)
         self.row_doubt = f"These rows may be data, or totals or notes: {self._listed(doubtful)}." if doubtful else ""
@@ -318,75 +257,12 @@ class Table:
                         "Put quotes around a cell that holds the separator, or give the column a name."
                     )
 
-    def _read_in_place(self, path: Path, separator: str, last: Row) -> bool:
-        """For a file whose first rows are plain: SQL that reads it in one pass, and fails on any row unlike those."""
-        body, found, fields, checks = self._body, self._sorted, [], []
-        used = {at: name for at, name in self._names.items() if self._database.uses.of(name)}
-        if (
-            found.totals
-            or found.notes
-            or found.doubtful
-            or found.headers
-            or any(not self.columns[n].plain for n in used.values())
-        ):
-            return False
-        sample, fail = [row for row in body.sample if filled(row)], "error('not like the first rows')"
-        if len(last) != len(body.header) or any(
-            kind(cell) not in {kind(row[at]) for row in sample[:300]} for at, cell in enumerate(last)
-        ):
-            return False
-        limits: dict[int, float] = {}  # a total of more rows than the sample has is far larger than any of them
-        for at in body.measures:
-            with suppress(ValueError):
-                sizes = [abs(float(row[at])) for row in sample if row[at]]
-                limits |= (
-                    {at: max(2 * max(sizes), sum(sizes) / 10)} if sizes != sorted(sizes) or len({*sizes}) < 9 else {}
-                )
-                if at in limits and abs(float(last[at] or 0)) > limits[at]:
-                    return False
-        # Fastest of all is the reader's own parsing. It drops the zeros of an id, which a sum does not miss.
-        doubles = {at for at in limits if at in used and self._database.uses.of(used[at]) == {"summed"}}
-        doubles = {at for at in doubles if separator == "," and limits[at] < 1e12 and all(row[at] for row in sample)}
-        for at, name in self._names.items():
-            cell, type_ = f"c{at}", self.columns[name].plain
-            value = self.columns[name].readings[""] if at in used else "NULL::VARCHAR"
-            if at in doubles:
-                value = f"if({cell}::{type_}::DOUBLE = {cell}, {cell}::{type_}, {fail})"
-            elif at in used and type_ == "VARCHAR" and len(known := {row[at] for row in sample}) * 3 < len(sample):
-                labels = (literal(each) for each in known if each and each == normalize("NFC", each.strip(SPACES)))
-                value = f"if({cell} IN ({', '.join([*labels] or ['NULL'])}), {cell}, {value})"  # cheaper than a pattern
-            elif at in used and type_ != "VARCHAR":
-                cheap = _CASTABLE.get(type_, "false").format(cell)
-                cases = [cheap, f"regexp_full_match({cell}, '{_columns.PLAIN[type_]}')"]
-                value = "".join(f"WHEN {case} THEN {cell}::{type_} " for case in cases)
-                value += f"WHEN {cell} = '' THEN NULL" * any(not row[at] for row in sample)
-                value = f"CASE {value} ELSE {fail} END"
-            fields.append(f"{value} AS {identifier(name)}")
-        limited = {identifier(used[at]): int(limit) + 1 for at, limit in limits.items() if at in used}
-        outer = [f"if({name} > {most} OR {name} < -{most}, {fail}, {name}) AS {name}" for name, most in limited.items()]
-        if limits and not outer:
-            at = max(limits)
-            checks.append(
-                f"abs(try_cast(c{at} AS DOUBLE)) <= {limits[at]}"
-                + f" OR c{at} = ''" * any(not row[at] for row in sample)
-            )
-        key = next((at for at in self._names if at not in doubles and all(row[at] for row in sample)), None)
-        is_open = any(not row[-1] for row in sample)  # DuckDB lets one empty cell too many pass, unless it has a column
-        if key is None:
-            return False
-        if not outer or any(not row[at] for row in sample for at in limits):
-            checks.append(f"c{key} <> '' AND c{key} <> {literal(body.header[key])}")
-        # A subtotal is often blank where the other rows have a label, so that also starts the full reading.
-        labelled = (at for at in self._names if at not in body.measures)
-        checks += [f"c{at} <> ''" for at in labelled if all(row[at] for row in sample)]
-        checks += [f"c{len(last)} IS NULL AND c{len(last) - 1} IS NOT NULL"] * is_open
-        options = f"skip = {self._start}, null_padding = {is_open}"
-        reader = _read_csv(path, len(last) + is_open, separator, options, doubles)
-        where = f" WHERE if(({') AND ('.join(checks)}), true, {fail})" * bool(checks)
-        replaced = f"REPLACE ({', '.join(outer)})" * bool(outer)
-        has_one_line_above = self._start == 1 and not re.search("[\r\n]", "".join(body.header))
-        if has_one_line_above or self._starts_with(_read_csv(path, len(last) + is_open, separator, options), sample[0]):
-            self.quick_sql = f"SELECT * {replaced} FROM (SELECT {', '.join(fields)} FROM {reader}{where})"
+    def _read_in_place(self, path: Path) -> bool:
+        found = self._sorted
+        if not (found.doubtful or found.headers):
+            file = LargeFile(self._database, path, self._separator, self._start, self._body, found.totals | found.notes)
+            self.quick_sql = file.select(self._names, self.columns) if self._sorts or file.is_clean else ""
+            self.left_out = file.left_out
         return bool(self.quick_sql)
 
     def readings(self, name: str, rows: str, lenient: bool) -> Iterator[tuple[str, str, str]]:

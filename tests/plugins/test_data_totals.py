@@ -54,7 +54,7 @@ def test_a_doubt_gives_each_result_and_how_to_choose(tmp_path, form):
     [
         ("k,v\nShell,5\nTotal,5\nBP,2\n", [3, 12]),
         ("k,v\nBP,1\nShell,2\nColgate Total,9\n", [3, 12]),
-        ("k,v\na,1\nb,2\nMint Total,3\nc,1\nd,1\nMint Total,9\n", [6, 17]),
+        ("k,v\na,1\nb,2\nMint Total,3\nc,1\nd,1\nMint Total,6\n", [6, 14]),
         ("k,v\nMin,1\nAda,2\nMax,2\n", [3, 5]),
         ("k,v\n电脑,50\n显示器,12\n打印机：M126,15\n", [3, 77]),
         ("k,s,v\na,open,\nb,open,\n\nc,open,pending\nd,paid,70\ne,paid,30\n", [5, 100]),
