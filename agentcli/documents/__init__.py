@@ -10,7 +10,7 @@ from agentcli.documents.outline import Document, Unreadable
 
 __all__ = ["ENDINGS", "VERSION", "Document", "Unreadable", "is_binary_document", "read"]
 
-VERSION = 2  # raise it when the same file is read differently, so that indexes read their files again
+VERSION = 3  # raise it when the same file is read differently, so that indexes read their files again
 _MOST_SCANS = 10  # pages; OCR takes seconds for each
 
 _MARKDOWN = {".md", ".markdown", ".mdx"}

@@ -23,6 +23,8 @@ def read_office(data: bytes) -> Document:
         elif kind != "xlsx":  # anydoc would read an old Word file's 10³ as 103
             remedy = "save it as a plain .docx, .pptx or .xlsx"
             raise Unreadable(f"it is in an old Office format or needs a password; {remedy}")
+        else:
+            data = office_xml.unhidden_xls(data)
         if kind not in ("docx", "pptx", "xlsx", "ods"):
             raise Unreadable("it is damaged, or not a Word, PowerPoint or Excel file")
         parsed = anydoc.to_document(data, kind)  # which never uses the network

@@ -1,11 +1,13 @@
-"""Rewrites as ordinary text what anydoc would leave out of a .docx, .pptx or .xlsx file.
+"""Rewrites as ordinary text what anydoc would leave out of an Office file.
 
-That is raised and lowered text, page headers and footers, form fields, Chinese clause numbers, the start of each
-slide, hidden rows, and formulas with no saved value. Tags match in any namespace, as the strict format has its own.
+That is raised and lowered text, page headers and footers, form fields, comments, Chinese clause numbers, the start of
+each slide, hidden rows, and formulas with no saved value. Tags match in any namespace, as formats have several.
 """
 
 import io
+import posixpath
 import re
+import struct
 import zipfile
 from typing import Any
 
@@ -30,10 +32,12 @@ def spelled_out(data: bytes) -> bytes:
             raise Unreadable(f"it unpacks to over {_LARGEST_BYTES // 10**6} MB; split it")
         parts = dict.fromkeys(archive.namelist(), b"") | {each.filename: archive.read(each) for each in entries}
     parser = etree.XMLParser(resolve_entities=False)
+    comments = {name: found for name in parts if (found := _comments(name, parts, parser))}
     trees = {
         name: etree.fromstring(part, parser)
         for name, part in parts.items()
-        if re.fullmatch(r"(word|ppt/(slides|notesSlides))/[^/]+\.xml", name)
+        if re.fullmatch(r"(word|ppt/(slides|notesSlides))/[^/]+\.xml|content\.xml", name)
+        or name in comments
         or (re.fullmatch(r"xl/(worksheets/[^/]+|workbook|sharedStrings)\.xml", name) and _NEEDS_WORK.search(part))
     }
     styles = trees.get("word/styles.xml", ())
@@ -45,8 +49,11 @@ def spelled_out(data: bytes) -> bytes:
             _spell_cells(tree)
         elif name.startswith("ppt/slides/"):
             _mark_slide(tree)
+        elif name == "content.xml":
+            _spell_open_document(tree)
         elif name == "word/numbering.xml":
             _mark_numbers(tree)
+        _add_comments(tree, comments.get(name, {}))
     _add_margins(trees)
     result = io.BytesIO()
     with zipfile.ZipFile(result, "w") as archive:
@@ -127,11 +134,73 @@ def _add_margins(trees: dict[str, Element]) -> None:
 def _mark_slide(slide: Element) -> None:
     slide.attrib.pop("show", None)  # a hidden slide has a number too
     if (shapes := slide.find("{*}cSld/{*}spTree")) is not None:
-        shape = _add(shapes, "sp")
-        drawing = re.sub("presentationml", "drawingml", etree.QName(slide).namespace)
-        paragraph = etree.SubElement(_add(shape, "txBody"), f"{{{drawing}}}p")
-        _add(_add(paragraph, "r"), "t").text = NEW_SLIDE
-        shapes.insert(0, shape)
+        shapes.insert(0, _text_box(shapes, NEW_SLIDE))
+
+
+def _text_box(shapes: Element, text: str) -> Element:
+    shape, drawing = _add(shapes, "sp"), re.sub("presentationml", "drawingml", etree.QName(shapes).namespace)
+    _add(_add(etree.SubElement(_add(shape, "txBody"), f"{{{drawing}}}p"), "r"), "t").text = text
+    return shape
+
+
+def _comments(name: str, parts: dict[str, bytes], parser: Any) -> dict[str, str]:
+    """The comments on this part of the file: in Word by their ids, and in a sheet by their cells."""
+    folder, file = posixpath.split(name)
+    found: dict[str, str] = {}
+    if b"/comments" not in (links := parts.get(f"{folder}/_rels/{file}.rels", b"")):
+        return found
+    for link in etree.fromstring(links, parser).iterfind("{*}Relationship"):
+        target = parts.get(posixpath.normpath(posixpath.join("/", folder, link.get("Target", "")))[1:])
+        if target and link.get("Type", "").endswith("/comments"):
+            for number, each in enumerate(etree.fromstring(target, parser).iter("{*}comment", "{*}cm")):
+                text = "".join(piece.text or " " for piece in each.iter("{*}p", "{*}t", "{*}text"))
+                found[_value(each, "ref") or _value(each, "id") or str(number)] = " ".join(text.split())
+    return found
+
+
+def _add_comments(tree: Element, comments: dict[str, str]) -> None:
+    if not comments:
+        return
+    for mark in list(tree.iter("{*}commentReference")):
+        _add(mark.getparent(), "t").text = f" [Comment: {comments.get(_value(mark, 'id'), '')}]"
+    for shapes in tree.iterfind("{*}cSld/{*}spTree"):
+        for text in comments.values():
+            _text_box(shapes, f"[Comment: {text}]")
+    for rows in tree.iterfind("{*}sheetData"):  # below the cells, as a number with text in it would lose its format
+        last = max((int(row.get("r", 0)) for row in rows.iterfind("{*}row[{*}c]")), default=0) or len(rows)
+        rows[:] = rows.findall("{*}row[{*}c]")
+        for number, (place, text) in enumerate(comments.items(), last + 2):
+            (row := _add(rows, "row")).set("r", str(number))
+            _set_text(_add(row, "c"), f"[Comment on {place}: {text}]")
+
+
+def _spell_open_document(tree: Element) -> None:
+    for each in tree.iter("{*}table-row", "{*}table-column", "{*}table-properties"):
+        for key in [key for key in each.attrib if key.endswith(("}visibility", "}display"))]:
+            del each.attrib[key]
+    for note in tree.findall(".//{*}table-cell/{*}annotation"):
+        cell, lines = note.getparent(), note.findall("{*}p")
+        cell.remove(note)
+        if lines:
+            text = " ".join("".join(line.itertext()) for line in lines)
+            etree.SubElement(cell, lines[0].tag).text = f"[Comment: {text}]"
+
+
+def unhidden_xls(data: bytes) -> bytes:
+    """An old workbook with each sheet, row and column visible."""
+    import olefile  # type: ignore[import-untyped]
+
+    flags = {0x85: (4, 0x03), 0x208: (12, 0x20), 0x7D: (8, 0x01)}  # by the type of record: a byte, and its hidden bits
+    with olefile.OleFileIO(file := io.BytesIO(data), write_mode=True) as container:
+        name = "Workbook" if container.exists("Workbook") else "Book"
+        stream, at = bytearray(container.openstream(name).read()), 0
+        while at + 4 <= len(stream):
+            kind, size = struct.unpack_from("<HH", stream, at)
+            if kind in flags and flags[kind][0] < min(size, len(stream) - at - 4):
+                stream[at + 4 + flags[kind][0]] &= ~flags[kind][1]
+            at += 4 + size
+        container.write_stream(name, bytes(stream))
+        return file.getvalue()
 
 
 def _spell_cells(tree: Element) -> None:
@@ -143,9 +212,13 @@ def _spell_cells(tree: Element) -> None:
     for formula in list(tree.iterfind("{*}sheetData/{*}row/{*}c/{*}f")):
         cell = formula.getparent()
         if not cell.findtext("{*}v") and cell.get("t") != "str":
-            cell[:] = []
-            cell.set("t", "inlineStr")
-            _add(_add(cell, "is"), "t").text = f"={formula.text or '…'} (no saved value)"
+            _set_text(cell, f"={formula.text or '…'} (no saved value)")
+
+
+def _set_text(cell: Element, text: str) -> None:
+    cell[:] = []
+    cell.set("t", "inlineStr")
+    _add(_add(cell, "is"), "t").text = text
 
 
 def _add(parent: Element, name: str) -> Element:

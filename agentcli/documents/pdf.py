@@ -27,7 +27,9 @@ _OCR_PIXELS = 2000  # along the longer side
 _MOST_SEGMENTS = 5000  # of a path that may hold a table's rules
 
 
-class _Character(NamedTuple):
+class _Piece(NamedTuple):
+    """Characters of one size and baseline, with no space between them."""
+
     text: str
     box: Box
     baseline: float
@@ -131,11 +133,11 @@ class _PageReader:
         self._turn = next((angle for angle, _ in angles.most_common() if angle % 90 == 0), page.get_rotation())
         self._cos, self._sin = round(math.cos(math.radians(self._turn))), round(math.sin(math.radians(self._turn)))
         self._bounds = self._box(*page.get_bbox())
-        characters = list(self._characters(count))
-        upright = [each for each in characters if each.angle == self._turn]
+        pieces = list(self._pieces(count))
+        upright = [each for each in pieces if each.angle == self._turn]
         self._words = [word for run in _runs(upright) for word in _words(run)]
         # A watermark or a label on its side must not land in a table.
-        self._slanted = "".join(each.before + each.text for each in characters if each.angle != self._turn)
+        self._slanted = "".join(each.before + each.text for each in pieces if each.angle != self._turn)
         for field in self._fields():
             _insert(self._words, field)
 
@@ -186,11 +188,13 @@ class _PageReader:
         size = raw.FPDFText_GetFontSize(self._text.raw, index) * math.hypot(matrix.c, matrix.d)
         return round(math.degrees(math.atan2(matrix.b, matrix.a)) / 10) * 10 % 360, abs(size)
 
-    def _characters(self, count: int) -> Iterator[_Character]:
-        text, before, half = self._text.raw, "\n", 0
-        rect, x, y = raw.FS_RECTF(), ctypes.c_double(), ctypes.c_double()
+    def _pieces(self, count: int) -> Iterator[_Piece]:
+        """Measuring is slow. So a character that touches the last one, with the same top and bottom, joins it."""
+        handle, before, half, rect = self._text.raw, "\n", 0, raw.FS_RECTF()
+        edges, text, first, start = memoryview(rect).cast("B").cast("f"), "", 0, ""
+        left = top = right = bottom = 0.0
         for index in range(count):
-            code = raw.FPDFText_GetUnicode(text, index)
+            code = raw.FPDFText_GetUnicode(handle, index)
             if 0xD800 <= code < 0xDC00:  # the first half of a surrogate pair
                 half = code
                 continue
@@ -200,14 +204,23 @@ class _PageReader:
             if character.isspace():
                 before = "\n" if "\n" in (before, character) else " "
             elif code not in _SOFT_HYPHENS:
-                raw.FPDFText_GetLooseCharBox(text, index, rect)
-                raw.FPDFText_GetCharOrigin(text, index, x, y)
-                box = self._box(rect.left, rect.bottom, rect.right, rect.top)
-                (angle, size), baseline = self._angle_and_size(index), self._point(x.value, y.value)[1]
-                if box.height / 7 < size < box.height * 2:  # fonts differ widely in the heights that they claim
-                    box = Box(box.left, baseline - 0.8 * size, box.right, baseline + 0.2 * size)
-                yield _Character(character, box, baseline, before, angle)
-                before = ""
+                raw.FPDFText_GetLooseCharBox(handle, index, rect)
+                x1, y1, x2, y2 = edges.tolist()
+                if not before and y1 == top and y2 == bottom and abs(x1 - right) < 0.2 * (top - bottom):
+                    text, right = text + character, max(right, x2)
+                    continue
+                if text:
+                    yield self._measured(first, text, self._box(left, bottom, right, top), start)
+                text, first, start, before, left, top, right, bottom = character, index, before, "", x1, y1, x2, y2
+        if text:
+            yield self._measured(first, text, self._box(left, bottom, right, top), start)
+
+    def _measured(self, index: int, text: str, box: Box, before: str) -> _Piece:
+        raw.FPDFText_GetCharOrigin(self._text.raw, index, x := ctypes.c_double(), y := ctypes.c_double())
+        (angle, size), baseline = self._angle_and_size(index), self._point(x.value, y.value)[1]
+        if box.height / 7 < size < box.height * 2:  # fonts differ widely in the heights that they claim
+            box = Box(box.left, baseline - 0.8 * size, box.right, baseline + 0.2 * size)
+        return _Piece(text, box, baseline, before, angle)
 
     def _rules(self) -> Iterator[Box]:
         """Straight lines, which are drawn as strokes or as thin filled shapes."""
@@ -277,10 +290,10 @@ def _insert(words: list[PageWord], field: PageWord) -> None:
         words[position + 1] = words[position + 1]._replace(before=" ")
 
 
-def _runs(characters: list[_Character]) -> Iterator[list[_Character]]:
-    """Characters that follow each other closely on one line."""
-    run: list[_Character] = []
-    for each in characters:
+def _runs(pieces: list[_Piece]) -> Iterator[list[_Piece]]:
+    """Pieces that follow each other closely on one line."""
+    run: list[_Piece] = []
+    for each in pieces:
         if run:
             last = run[-1]
             size, step = max(last.box.height, each.box.height), abs(each.baseline - last.baseline)
@@ -293,12 +306,12 @@ def _runs(characters: list[_Character]) -> Iterator[list[_Character]]:
     yield from filter(None, [run])
 
 
-def _words(run: list[_Character]) -> Iterator[PageWord]:
+def _words(run: list[_Piece]) -> Iterator[PageWord]:
     """Small characters off the line are superscripts or subscripts."""
     main = max(run, key=lambda each: each.box.height)
     size = max(main.box.height, 0.1)
 
-    def shift(each: _Character) -> int:
+    def shift(each: _Piece) -> int:
         rise = (main.baseline - each.baseline) / size
         return (rise > 0.15) - (rise < -0.08) if rise and each.box.height < 0.9 * size else 0
 
@@ -309,6 +322,9 @@ def _words(run: list[_Character]) -> Iterator[PageWord]:
             words.append([])
         words[-1].append(each)
     for word in words:
+        if len(word) == 1 and not shift(word[0]):  # as most are
+            yield PageWord(word[0].text, word[0].box, word[0].before)
+            continue
         pieces = ((side, "".join(each.text for each in group)) for side, group in groupby(word, shift))
         text = "".join(shifted(text, side > 0) if side else text for side, text in pieces)
         box = around(each.box for each in word)

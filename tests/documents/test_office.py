@@ -1,9 +1,12 @@
 import datetime
 import io
+import zipfile
 
 import openpyxl
+import xlwt
+from openpyxl.comments import Comment
 
-from support.documents import markdown, paragraph, read, run, slides, word
+from support.documents import OFFICE, markdown, paragraph, read, run, slides, word, zipped
 
 RAISED = '<w:vertAlign w:val="superscript"/>'
 
@@ -95,3 +98,61 @@ def test_each_table_of_a_sheet_keeps_its_own_header():
     first, *rest = [text for _, text in read(".xlsx", data.getvalue())]
     assert "| Q3 |\n|---|" in first and "| Rome | 4 | 5 | 6 |" in first
     assert rest and all(text.startswith("| Name | Age |\n|---|---|\n") for text in rest)
+
+
+def test_an_old_workbook_loses_nothing_hidden():
+    book, data = xlwt.Workbook(), io.BytesIO()
+    sheet, old = book.add_sheet("Pay"), book.add_sheet("Old")
+    for number, row in enumerate([["Name", "Bonus", "Pay"], ["Ann", 5, 70], ["Bo", 6, 80]]):
+        for at, value in enumerate(row):
+            sheet.write(number, at, value)
+    old.write(0, 0, "note")
+    sheet.row(1).hidden = sheet.col(1).hidden = old.visibility = 1
+    book.save(data)
+    rows = "| Name | Bonus | Pay |\n|---|---|---|\n| Ann | 5 | 70 |\n| Bo | 6 | 80 |"
+    assert read(".xls", data.getvalue()) == [("Pay", rows), ("Old", "note")]
+
+
+def test_an_open_document_sheet_keeps_hidden_rows_and_comments():
+    def row(name, value, hidden="", note=""):
+        cells = '<table:table-cell office:value-type="string">{}<text:p>{}</text:p></table:table-cell>'
+        number = f'<table:table-cell office:value-type="float" office:value="{value}">{note}<text:p>{value}</text:p>'
+        return f"<table:table-row {hidden}>{cells.format('', name)}{number}</table:table-cell></table:table-row>"
+
+    note = "<office:annotation><text:p>Before tax</text:p></office:annotation>"
+    rows = row("Ann", 70, 'table:visibility="collapse"') + row("Bo", 80, 'table:visibility="filter"', note)
+    spaces = (f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("table", "office", "text"))
+    body = f'<office:spreadsheet><table:table table:name="Pay">{rows}</table:table></office:spreadsheet>'
+    content = f"<office:document-content {' '.join(spaces)}><office:body>{body}</office:body></office:document-content>"
+    text = markdown(
+        ".ods", zipped({"mimetype": "application/vnd.oasis.opendocument.spreadsheet", "content.xml": content})
+    )
+    assert "| Ann | 70 |" in text and "| Bo | 80 [Comment: Before tax] |" in text
+
+
+def with_comments(data, part, target, comments):
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    link = f'<Relationship Id="c" Type="{OFFICE}/officeDocument/2006/relationships/comments" Target="{target}"/>'
+    links = f'<Relationships xmlns="{OFFICE}/package/2006/relationships">{link}</Relationships>'
+    return zipped(parts | {"{}/_rels/{}.rels".format(*part.rsplit("/", 1)): links} | comments)
+
+
+def test_comments_are_read_and_never_join_a_number():
+    data = word(
+        f'<w:p>{run("Pay 500")}<w:r><w:commentReference w:id="4"/></w:r>{run(" a day.")}</w:p>',
+        comments=f'<w:comment w:id="4">{paragraph("600")}{paragraph("from May")}</w:comment>',
+    )
+    data = with_comments(data, "word/document.xml", "comments.xml", {})
+    assert markdown(".docx", data) == "Pay 500 [Comment: 600 from May] a day."
+
+    comments = {"ppt/comments/c.xml": '<cmLst xmlns="urn:p"><cm idx="1"><text>Too low</text></cm></cmLst>'}
+    data = with_comments(slides("<a:r><a:t>500</a:t></a:r>"), "ppt/slides/9.xml", "../comments/c.xml", comments)
+    assert read(".pptx", data) == [("slide 1", "500\n\n[Comment: Too low]")]
+
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["Pay", 500])
+    book.active["B1"].comment = Comment("Before tax", "")
+    book.save(file)
+    text = markdown(".xlsx", file.getvalue())
+    assert "| Pay | 500 |" in text and "[Comment on B1: Before tax]" in text
