@@ -46,7 +46,8 @@ print(query_data(*sys.argv[1:], Context(None, Path(), Path(), config)).text)
 def run(source, *args):
     """CPU seconds, seconds, peak megabytes and the lines printed."""
     started = time.perf_counter()
-    with subprocess.Popen([sys.executable, "-c", source, *map(str, args)], cwd=ROOT, stdout=subprocess.PIPE) as process:
+    command = [sys.executable, "-c", source, *map(str, args)]
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) as process:
         printed = process.stdout.read().decode()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
@@ -81,5 +82,7 @@ if __name__ == "__main__":
     count, tries = (int(each) for each in [*sys.argv[1:], *["10000000", "3"][len(sys.argv) - 1 :]])
     print(SQL)
     with tempfile.TemporaryDirectory() as folder:
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed program does not compile its modules each time
+        os.environ["PYTHONPYCACHEPREFIX"] = folder
         for rows, form in ((count, "clean"), (count, "title"), (count // 20, "subtotals"), (count, "subtotals")):
             compare(folder, rows, tries, form)

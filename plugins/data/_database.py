@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Container
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -57,7 +56,8 @@ def exact_path(path: Path) -> str:
     return re.sub(r"[*?\[]", r"[\g<0>]", str(path))
 
 
-def read_csv(path: Path, width: int, separator: str, options: str, doubles: Container[int] = ()) -> str:
-    columns = {f"c{at}": "DOUBLE" if at in doubles else "VARCHAR" for at in range(width)}
+def read_csv(path: Path, width: int, separator: str, options: str, types: dict[int, str] | None = None) -> str:
+    columns = {f"c{at}": (types or {}).get(at, "VARCHAR") for at in range(width)}
+    listed = ", ".join(f"{name}: {literal(type_)}" for name, type_ in columns.items())
     dialect = f"""delim = {literal(separator)}, quote = '"', escape = '"', nullstr = '{_NONE}', header = false"""
-    return f"read_csv({literal(exact_path(path))}, auto_detect = false, columns = {columns}, {dialect}, {options})"
+    return f"read_csv({literal(exact_path(path))}, auto_detect = false, columns = {{{listed}}}, {dialect}, {options})"

@@ -21,7 +21,7 @@ from ._cells import as_text, plain
 from ._database import Database, exact_path
 from ._sources import Source, sources
 from ._sql import Uses, identifier, literal
-from ._table import Table, cells_sql
+from ._table import Table, Trust, cells_sql
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -63,8 +63,7 @@ def open_dataset(ctx: Context, names: Sequence[str]) -> Iterator[Dataset]:
             dataset = Dataset(connection, scratch, ctx)
             try:
                 with dataset.watched():
-                    for name, path in paths.items():
-                        dataset.add(name, path)
+                    dataset.add(paths)
                     yield dataset
             except duckdb.Error as error:
                 dataset.check_time()
@@ -103,24 +102,33 @@ class Dataset:
         self._database = Database(connection, scratch, Uses())
         self._warnings: list[str] = []  # about the files as a whole
         self._files: dict[str, list[str]] = {}  # the sheets of each, by every name that stands for the file
+        self._clashes: dict[str, str] = {}  # names that could mean two tables, with the message
         self._loaded: dict[tuple[str, str, bool], Table] = {}
         self._used: dict[str, Table] = {}  # by the last query
         self.sheets: dict[str, Source] = {}
         self.main = ""  # the sheet that is named data, once a query has asked
 
-    def add(self, name: str, path: Path) -> None:
+    def add(self, paths: dict[str, Path]) -> None:
         """The first file is data. Each goes by its name too, which small models often write for the table's."""
-        found, own = sources(path, self._warnings.append), []
-        if (stem := Path(name).stem.casefold()) != "data" and self._files.get(stem, []) is self._files.get("data"):
-            del self._files[stem]  # the name is the joined file's, or a join of two years would meet one year twice
-        for sheet, source in found.items():
-            shown = (Path(name).stem if len(found) == 1 else f"{Path(name).stem}_{sheet}") if self._files else sheet
-            while shown.casefold() in (*map(str.casefold, self.sheets), *self._files):
-                shown += "_2"
-            self.sheets[shown] = source
-            own.append(shown)
-        for alias in ("data", name, Path(name).name, Path(name).stem):
-            self._files.setdefault(alias.casefold(), own)
+        joined = {
+            Path(name).stem.casefold(): name for name in list(paths)[:0:-1] if Path(name).stem.casefold() != "data"
+        }
+        for name, path in paths.items():
+            found, own, stem = sources(path, self._warnings.append), [], Path(name).stem
+            for sheet, source in found.items():
+                shown = (stem if len(found) == 1 else f"{stem}_{sheet}") if self._files else sheet
+                if other := not self._files and joined.get(sheet.casefold()):
+                    shown = f"{stem}_{sheet}"
+                    choice = f"Write {identifier(shown)} for the sheet, or {identifier(other)} for the file."
+                    self._clashes[sheet.casefold()] = f"{sheet} is both a sheet of {name} and a joined file. {choice}"
+                while shown.casefold() in (*map(str.casefold, self.sheets), *self._files, *self._clashes):
+                    shown += "_2"
+                self.sheets[shown] = source
+                own.append(shown)
+            # A stem that two files share is the joined one's, or a join of two years would meet one year twice.
+            is_shared = not self._files and stem.casefold() in joined
+            for alias in ("data", name, Path(name).name, *[stem] * (not is_shared)):
+                self._files.setdefault(alias.casefold(), own)
 
     @property
     def notes(self) -> list[str]:
@@ -135,21 +143,22 @@ class Dataset:
         stem, _, ending = name.rpartition("_")
         is_variant = ending in ("with", "without", "all", "cells") and name not in (*sheets, *self._files)
         sheet, area, whole = next(_NAME.finditer(stem if is_variant else name)).groups()
-        if (base := whole or (sheet or "data").strip("'")) in sheets:
+        if (base := whole or (sheet or "data").strip("'")) in self._clashes:
+            raise ToolError(self._clashes[base])
+        if base in sheets:
             return Named(sheets[base], area or "", ending * is_variant)
         return Named(base, area or "", ending * is_variant) if base in self._files else None
 
-    def _table(self, named: Named, quick: bool) -> tuple[str, Table]:
+    def _table(self, named: Named, trust: Trust) -> tuple[str, Table]:
         """Of a file's sheets, the first that holds more than a column of text."""
         found = []
         for sheet in [named.sheet] if named.sheet in self.sheets else self._files[named.sheet]:
-            if (key := (sheet, named.area, named.rows != "all")) not in self._loaded or (
-                self._loaded[key].quick_sql and not quick
-            ):
-                self._loaded[key] = Table(self._database, self.sheets[sheet], named.area, quick, sorts=key[2])
+            table = self._loaded.get(key := (sheet, named.area, named.rows != "all"))
+            if not table or (table.quick_sql and table.trust > trust):
+                table = self._loaded[key] = Table(self._database, self.sheets[sheet], named.area, trust, sorts=key[2])
             self.check_time()
-            found += [(sheet, self._loaded[key])] * bool(self._loaded[key].columns)
-            if not self._loaded[key].is_prose:
+            found += [(sheet, table)] * bool(table.columns)
+            if not table.is_prose:
                 found.reverse()
                 break
         if not found:
@@ -165,40 +174,38 @@ class Dataset:
         except ToolError as error:
             raise ToolError(f"{error}\n{self._outline(['data'])}") from None
         asked = self._database.uses.tables
-        names = [name for name in sorted(asked) if self._resolve(name)] + [*map(str.casefold, self.sheets)] * (
-            "*" in asked
-        )
-        errors: list[Exception] = []
-        for quick, lenient in ((True, False), (False, False), (False, True)):
-            is_late = (
-                errors and not isinstance(errors[0], duckdb.CatalogException) and "not found" not in str(errors[0])
-            )
-            if errors and not any(
-                t.has_other_types if lenient else t.quick_sql and is_late for t in self._loaded.values()
-            ):
-                continue
+        names = [name for name in sorted(asked) if self._resolve(name)]
+        names += map(str.casefold, self.sheets if "*" in asked else ())
+        trust, lenient, cause = Trust.LABELS, False, ""
+        while True:
             try:
-                return self._agreed(sql, limit, {name: self._readings(name, quick, lenient) for name in names})
+                return self._agreed(sql, limit, {name: self._readings(name, trust, lenient) for name in names})
             except duckdb.Error as error:
                 self.check_time()
-                errors += [] if lenient else [error]
-        cause = re.sub(r"^\w+ Error: ", "", _message(errors[-1]))
+                cause = cause if lenient else re.sub(r"^\w+ Error: ", "", _message(error))
+                is_misnamed = isinstance(error, duckdb.CatalogException) or "not found" in cause
+                if trust and not is_misnamed and any(each.quick_sql for each in self._loaded.values()):
+                    trust = Trust(trust - 1 if "ENUM" in str(error) else 0)
+                elif not lenient and any(each.has_other_types for each in self._loaded.values()):
+                    trust, lenient = Trust.NONE, True
+                else:
+                    break
         raise ToolError(f"The query failed: {cause}\n{self._outline(names or ['data'])}")
 
-    def _readings(self, name: str, quick: bool, lenient: bool) -> list[tuple[str, str, str]]:
+    def _readings(self, name: str, trust: Trust, lenient: bool) -> list[tuple[str, str, str]]:
         named = self._resolve(name)
         assert named
         if named.rows == "cells":
             sheet = named.sheet if named.sheet in self.sheets else self.main or self._files[named.sheet][0]
             return [("", "", cells_sql(self._database, self.sheets[sheet]))]
-        sheet, table = self._table(named, quick)
+        sheet, table = self._table(named, trust)
         self._used[name] = table
         found = list(table.readings(name, named.rows, lenient))
         prefix = f"{sheet}!" * (len(self.sheets) > 1)
         if len(table.further) > _MOST_READINGS:
             raise ToolError("\n".join(["The sheet holds many tables. Name a range in FROM.", *table.notes]))
         for area in table.further and [table.range, *table.further]:
-            other = table if area == table.range else self._table(Named(sheet, area, ""), False)[1]
+            other = table if area == table.range else self._table(Named(sheet, area, ""), Trust.NONE)[1]
             cause, own = "The sheet holds several tables.", list(other.readings(prefix + area, named.rows, lenient))
             found += [(cause, f"FROM {identifier(prefix + area)}", own[0][2]), *own[1:] * (other is not table)]
         return found
@@ -255,9 +262,9 @@ class Dataset:
     def describe(self) -> Iterator[tuple[str, list[tuple[str, str]]]]:
         """Makes a view of each sheet's plainest reading, and gives its columns and their types."""
         self._database.uses.roles["*"].add("counted")
-        self._table(self._resolve("data") or Named("data", "", ""), quick=False)
+        self._table(self._resolve("data") or Named("data", "", ""), Trust.NONE)
         for sheet, source in self.sheets.items():
-            table = self._loaded.get((sheet, "", True)) or Table(self._database, source, quick=False)
+            table = self._loaded.get((sheet, "", True)) or Table(self._database, source)
             if table.columns:
                 self._used[sheet] = table
                 table.notes += [table.row_doubt] * bool(table.row_doubt)
@@ -269,7 +276,7 @@ class Dataset:
         self._database.uses, self._loaded, lines = Uses(), {}, []
         self._database.uses.roles["*"].add("counted")
         for name in names:
-            described = self._database.run(f"DESCRIBE {self._readings(name, True, False)[0][2]}")
+            described = self._database.run(f"DESCRIBE {self._readings(name, Trust.FORMS, False)[0][2]}")
             lines.append(f"Columns of {name}: {', '.join(f'{identifier(row[0])} {row[1]}' for row in described)}")
         return "\n".join([*lines, *self.notes, 'data_cells is the sheet as it is. FROM "A3:F20" reads that range.'])
 

@@ -15,7 +15,7 @@ from unicodedata import normalize
 
 from ._columns import PLAIN, Column, number
 from ._database import Database, read_csv
-from ._layout import Row, filled, kind, quote
+from ._layout import Row, filled, kind, quote, values
 from ._rows import Body, among, has_prefix
 from ._spellings import SPACES
 from ._sql import identifier, literal
@@ -45,28 +45,28 @@ class LargeFile:
         self._first = next(filter(any, body.sample), [])
         self.left_out: list[str] = []  # notes
 
-    def select(self, names: dict[int, str], columns: dict[str, Column]) -> str:
-        """SQL for the table, or nothing if the file must be loaded."""
+    def select(self, names: dict[int, str], columns: dict[str, Column], knows_labels: bool) -> str:
+        """SQL for the table, or nothing if the file must be loaded. With `knows_labels`, it fails on a new one."""
         uses, width = self._database.uses, len(self._cells)
         used = {at: name for at, name in names.items() if uses.of(name)}
         if not all(columns[name].plain for name in used.values()) or not (usual := self._usual_labels(used)):
             return ""
-        # Fastest of all is the reader's own parsing. It drops the zeros of an id, which a sum does not miss.
-        doubles = {at for at in self._limits if at in used and uses.of(used[at]) == {"summed"}}
-        doubles = {at for at in doubles if self._separator == "," and self._limits[at] < 1e12 and all(self._cells[at])}
+        types = {
+            at: type_
+            for at in used
+            if (type_ := self._parsed_type(at, used[at], knows_labels and columns[used[at]].plain == "VARCHAR"))
+        }
         is_open = not all(self._cells[-1])  # DuckDB lets one empty cell too many pass, unless it has a column
         options = f"skip = {self._start}, null_padding = {is_open or not self.is_clean}"
         as_text = read_csv(self._path, width + is_open, self._separator, options)
         has_one_line_above = self._start == 1 and not re.search("[\r\n]", "".join(self._body.header))
         if not (has_one_line_above or self._database.starts_with(as_text, self._first)):
             return ""
-        is_usual = " AND ".join(usual.values())
+        is_usual = " AND ".join(test for at, test in usual.items() if at not in types) or "true"
         if not self.is_clean and not self._others_are_totals(as_text, is_usual, [*usual], used):
             return ""
-        fields = [
-            f"{self._value(at, columns[name], at in doubles) if at in used else 'NULL::VARCHAR'} AS {identifier(name)}"
-            for at, name in names.items()
-        ]
+        read = {at: self._value(at, columns[name], types.get(at, "")) for at, name in used.items()}
+        fields = [f"{read.get(at, 'NULL::VARCHAR')} AS {identifier(name)}" for at, name in names.items()]
         limited = {identifier(used[at]): int(limit) + 1 for at, limit in self._limits.items() if at in used}
         sizes = [
             f"if({name} > {most} OR {name} < -{most}, {_FAIL}, {name}) AS {name}" for name, most in limited.items()
@@ -78,9 +78,19 @@ class LargeFile:
             checks.append(f"if(c{at} = '', {not all(self._cells[at])}, {is_small})")
         is_kept = f"CASE WHEN {is_usual} THEN if({' AND '.join(checks or ['true'])}, true, {_FAIL}) "
         is_kept += f"ELSE {_FAIL if self.is_clean else 'false'} END"
-        reader = read_csv(self._path, width + is_open, self._separator, options, doubles)
+        reader = read_csv(self._path, width + is_open, self._separator, options, types)
         replaced = f"REPLACE ({', '.join(sizes)})" * bool(sizes)
         return f"SELECT * {replaced} FROM (SELECT {', '.join(fields)} FROM {reader} WHERE {is_kept})"
+
+    def _parsed_type(self, at: int, name: str, knows_labels: bool) -> str:
+        """The reader's own parsing is the fastest of all. It serves where the query cannot tell the difference."""
+        roles, cells = self._database.uses.of(name), self._cells[at]
+        if roles == {"summed"} and self._limits.get(at, 1e12) < 1e12 and self._separator == "," and all(cells):
+            return "DOUBLE"  # which drops the zeros of an id
+        is_listed = roles <= {"shown", "ordered"} and not self._database.uses.bounds[name.casefold()]
+        if knows_labels and is_listed and self.is_clean and _is_mixed(cells) and all(map(_is_tidy, {*cells})):
+            return f"ENUM({', '.join(map(literal, sorted({*cells})))})"
+        return ""
 
     def _size_limits(self) -> dict[int, float]:
         """A total of more rows than the first ones is far larger than any of them."""
@@ -112,14 +122,17 @@ class LargeFile:
     def _form(self, at: int, cells: list[str]) -> str:
         counts, prefix = Counter(cells), self._body.prefixes.get(at)
         if all("-" <= cell < ":" for cell in counts):
-            return f"c{at} BETWEEN '-' AND ':'"
+            return f"ord(c{at}) BETWEEN 45 AND 57"  # a digit, point or minus sign
         if prefix and all(prefix + "0" <= cell < prefix + ":" for cell in counts):
             return has_prefix(f"c{at}", prefix)
         if len(counts) == len(cells) and len(lengths := {len(cell.encode()) for cell in cells}) == 1:
             return f"strlen(c{at}) = {min(lengths)}"
-        if len(counts) > 1 and min(counts.values()) >= 10 and {*cells[: len(cells) // 2]} == {*counts}:
-            return f"c{at} IN ({', '.join(map(literal, counts))})"  # so well mixed that there are seldom more
-        return ""
+        if _is_mixed(cells):
+            return f"c{at} IN ({', '.join(map(literal, counts))})"
+        # Any text will do, but for the labels of the totals seen so far. The sum of them all shows if one was missed.
+        odd = [self._body.sample[row] for row in self._out] + [self._last] * (not self._ends_with_data())
+        labels = {row[at] for row in odd if at < len(row) and values(row)} - {*counts}
+        return f"c{at} NOT IN ({', '.join(map(literal, {'', *labels}))})" * bool(labels)
 
     def _others_are_totals(self, rows: str, is_usual: str, labels: list[int], used: dict[int, str]) -> bool:
         """Whether the unusual rows are lines of text, or together add up to all the others once or several times."""
@@ -133,7 +146,8 @@ class LargeFile:
         amount = number(f"c{at}", "point")
         rows = f"""
             SELECT CASE WHEN {is_usual} THEN 'data' WHEN {is_named} THEN 'other'
-                    WHEN c1 IS NULL AND {len(self._cells) > 2} THEN 'text' WHEN {amount} <> 0 THEN 'totals' ELSE 'other' END AS sort,
+                    WHEN c1 IS NULL AND {len(self._cells) > 2} THEN 'text'
+                    WHEN {amount} <> 0 THEN 'totals' ELSE 'other' END AS sort,
                 if({is_usual}, try_cast(c{at} AS DOUBLE), {amount}) AS amount,
                 if({is_usual}, NULL, concat_ws(chr(3), {", ".join(cells)})) AS line
             FROM {rows}
@@ -148,9 +162,11 @@ class LargeFile:
             self.left_out.append(f"Left out {count} row(s) of {sort}: {listed}.")
         return True
 
-    def _value(self, at: int, column: Column, is_double: bool) -> str:
+    def _value(self, at: int, column: Column, parsed: str) -> str:
         cell, type_, cells = f"c{at}", column.plain, self._cells[at]
-        if is_double:
+        if parsed.startswith("ENUM"):
+            return cell
+        if parsed:
             return f"if({cell}::{type_}::DOUBLE = {cell}, {cell}::{type_}, {_FAIL})"
         if type_ != "VARCHAR":
             cases = [_CASTABLE.get(type_, "false").format(cell), f"regexp_full_match({cell}, '{PLAIN[type_]}')"]
@@ -158,7 +174,17 @@ class LargeFile:
             return f"CASE {value} WHEN {cell} = '' AND {not all(cells)} THEN NULL ELSE {_FAIL} END"
         if len(known := {*cells}) * 3 > len(cells):
             return column.readings[""]
-        labels = [literal(each) for each in known if each and each == normalize("NFC", each.strip(SPACES))]
+        labels = [literal(each) for each in known if _is_tidy(each)]
         return (
             f"if({cell} IN ({', '.join(labels or ['NULL'])}), {cell}, {column.readings['']})"  # cheaper than a pattern
         )
+
+
+def _is_mixed(cells: list[str]) -> bool:
+    """Whether these are a few labels that come again and again, so that the file seldom has more."""
+    counts = Counter(cells)
+    return len(counts) > 1 and min(counts.values()) >= 10 and {*cells[: len(cells) // 2]} == {*counts}
+
+
+def _is_tidy(label: str) -> bool:
+    return bool(label) and label == normalize("NFC", label.strip(SPACES))

@@ -76,7 +76,7 @@ class Body:
     @cached_property
     def prefixes(self) -> dict[int, str]:
         """The labels that are mostly some fixed text and then a digit, as ids and dates are. That text, by column."""
-        found = {}
+        found: dict[int, str] = {}
         for at in (at for at in range(len(self.header)) if at not in self.measures):
             starts = Counter(m[1] for row in self.sample[:300] if (m := re.match(r"(\D*)[0-9]", row[at])))
             for prefix, count in starts.most_common(1):

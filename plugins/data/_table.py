@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from enum import IntEnum
 from itertools import pairwise
 from pathlib import Path
 
@@ -26,6 +27,14 @@ _LARGE_BYTES = 4 << 20  # from here DuckDB splits a CSV file's lines, which Pyth
 _SAMPLE_ROWS = 1000
 
 
+class Trust(IntEnum):
+    """What a large file's first rows are taken to show of the rest. A query fails where they mislead."""
+
+    NONE = 0
+    FORMS = 1
+    LABELS = 2  # and forms
+
+
 def cells_sql(database: Database, source: Source) -> str:
     """The sheet as it is: a row number, and the columns A, B and so on as text."""
     if isinstance(source, Path):
@@ -38,15 +47,15 @@ def cells_sql(database: Database, source: Source) -> str:
 class Table:
     """`area` is a range such as A3:C9, whose first row is the header.
 
-    A `quick` table may fail on a row unlike its first ones. One that `sorts` leaves out totals and notes.
+    A large file is read in place, unless `trust` is NONE. A table that `sorts` leaves out totals and notes.
     """
 
     def __init__(
-        self, database: Database, source: Source, area: str = "", quick: bool = True, sorts: bool = True
+        self, database: Database, source: Source, area: str = "", trust: Trust = Trust.NONE, sorts: bool = True
     ) -> None:
         import duckdb
 
-        self._database, self._area, self._sorts = database, area, sorts
+        self._database, self._area, self.trust, self._sorts = database, area, trust, sorts
         self.notes: list[str] = []
         self.left_out: list[str] = []  # notes too, on the rows that are no data
         self.columns: dict[str, Column] = {}
@@ -62,7 +71,7 @@ class Table:
             if file.decoded is not None:
                 (path := database.scratch / f"{database.relations}.csv").write_text(file.decoded, "utf-8", newline="")
             with suppress(duckdb.InvalidInputException, duckdb.ConversionException, duckdb.NotImplementedException):
-                if quick and self._from_sheet(head, is_csv=True) and self._read_in_place(path):
+                if trust and self._from_sheet(head, is_csv=True) and self._read_in_place(path):
                     return
                 if self._from_sheet(head, is_csv=True, large=(path, file.separator)):
                     return
@@ -261,7 +270,8 @@ class Table:
         found = self._sorted
         if not (found.doubtful or found.headers):
             file = LargeFile(self._database, path, self._separator, self._start, self._body, found.totals | found.notes)
-            self.quick_sql = file.select(self._names, self.columns) if self._sorts or file.is_clean else ""
+            if self._sorts or file.is_clean:
+                self.quick_sql = file.select(self._names, self.columns, self.trust == Trust.LABELS)
             self.left_out = file.left_out
         return bool(self.quick_sql)
 

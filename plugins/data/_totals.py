@@ -138,7 +138,9 @@ class Sums:
         self._out = self._turned(list(out))
         self._sums = [np.cumulative_sum(each, include_initial=True) for each in self._columns]
         self._counts = [np.cumulative_sum(each != 0, dtype=np.int32, include_initial=True) for each in self._columns]
-        self._typical = [float(np.median(abs(each[each != 0][:1000]))) if each.any() else 1 for each in columns]
+        samples = [each[each != 0][:1000] for each in columns]
+        self._seen = [Counter(each.tolist()) for each in samples]
+        self._typical = [float(np.median(abs(each))) if len(each) else 1 for each in samples]
         self._last = max(int(each.searchsorted(each[-1])) for each in self._counts) - 1
 
     def _turned(self, rows: list[int]) -> list[int]:
@@ -174,20 +176,21 @@ class Sums:
             order, ends = before.argsort(kind="stable"), np.arange(len(rows))
             starts = order[before[order].searchsorted(before - values).clip(max=len(rows) - 1)]
         is_match = (starts < ends) & (before[starts] == before[ends] - values[ends])
+        is_match &= (ends < 2) | (values[ends] != values[ends - 2]) | (ends - starts > 1)  # no value that just repeats
         ends, starts = ends[is_match], starts[is_match]
         scores: dict[int, float] = {-1: 0}
         earlier = dict(zip(ends.tolist(), (starts - 1).tolist(), strict=True))
         for end, previous in earlier.items():
             own = math.log(self._odds(at, int(values[end]), end - previous - 1))
-            alone = math.log(self._typical[at] / len(rows) / 10) if end - previous > 2 else -math.inf
+            alone = (
+                min(own, math.log(self._typical[at])) - math.log(10 * len(rows)) if end - previous > 2 else -math.inf
+            )
             scores[end] = scores.get(previous, -math.inf) + own
             if scores[end] < alone:  # a chain may start anywhere, but then any row could have matched
                 scores[end], earlier[end] = alone, -1
         # The best that reaches the last row, and the best that stops short of it, as before a total of totals.
-        for end in (
-            len(rows) - 1 if scores.pop(len(rows) - 1, -1) >= 0 else -1,
-            max(scores, key=lambda n: (scores[n], n), default=-1),
-        ):
+        closing = len(rows) - 1 if scores.pop(len(rows) - 1, -1) >= 0 else -1
+        for end in (closing, max(scores, key=lambda end: (scores[end], end), default=-1)):
             chain = []
             while end >= 0:
                 chain.append(int(rows[end]))
@@ -196,7 +199,12 @@ class Sums:
 
     def _odds(self, at: int, value: int, parts: int) -> float:
         """A sum of many rows is also larger than a row of data is likely to be."""
-        return abs(value) * max(min(abs(value) / self._typical[at], parts) / 2, 1) ** 2 if parts > 1 else 1
+        size = min(abs(value) / self._typical[at], parts)
+        return min(abs(value) * max(size / 2, 1) ** 2, self._rarity(at, value)) if parts > 1 else 1
+
+    def _rarity(self, at: int, value: int) -> float:
+        """A value that comes again and again, as a price does, is no surprise however many digits it has."""
+        return self._seen[at].total() / count if (count := self._seen[at][value]) > 2 else math.inf
 
     def _group(self, rows: list[int], shared: str) -> Group:
         """`shared` is what its rows have in common: "shape", "label" or nothing."""
@@ -214,15 +222,18 @@ class Sums:
         if is_outer:
             odds *= _MARK**2
         elif shared and is_real and len(exact) >= 0.75 * len(rows):
-            odds *= _MARK ** min(len(rows), 2) if len(rows) > 1 or closes or self._shapes[last] == _PARENT else 10
+            is_pattern = closes or self._shapes[last] == _PARENT or len(rows) > (2 if shared == "label" else 1)
+            odds *= _MARK ** min(len(rows), 2) if is_pattern else 10
+        proved = [row for row, each in exact.items() if shared or is_outer or each.parts > 1]
         # A row that is filled in like any other may be a payment of the invoices above it.
         is_marked = shared == "shape" or is_outer or all(self._shapes[self._turned(rows)])
-        is_record = not is_marked and (self._labels.has_ids or (len(rows) == 1 and _is_named(last, self._labels)))
+        is_record = not is_marked and (
+            self._labels.has_ids or (len(proved) == 1 and _is_named(self._turned(proved)[0], self._labels))
+        )
         is_sure = (is_real or is_outer) and odds >= _SURE and not is_record
         if len(near) >= 0.75 * len(rows) and (parts > 1 or shared == "shape" or self._all_differ(rows)):
             is_likely = (closes or len(rows) > 1 or parts > 3) if shared else closes and (is_real or len(rows) > 1)
-            odds = max(odds, _DOUBT * is_likely)
-        proved = [row for row, each in exact.items() if shared or is_outer or each.parts > 1]
+            odds = max(odds, (_DOUBT + bool(shared)) * is_likely)
         rows = proved if is_sure and shared == "shape" else rows
         blocks = [self._turned([each.start, row]) for row, each in exact.items()]
         return Group(is_sure, odds, self._turned(rows), self._turned(proved), blocks)
@@ -238,7 +249,7 @@ class Sums:
 
         def before(row: int) -> Array:
             """For each column, the sum and the count of the numbers above this row."""
-            return np.array([[each[row] for each in kind] for kind in (self._sums, self._counts)]) - left_out
+            return np.subtract([[each[row] for each in kind] for kind in (self._sums, self._counts)], left_out)
 
         starts, passed, misses = [(0, before(0))], 0, 0
         for row in rows:
@@ -254,7 +265,7 @@ class Sums:
                 tried += self._from_anywhere(starts[-1][0], row, 1 if is_marked else len(self._shapes) * 10)
             match = matches[row] = max(tried, key=lambda each: (each.odds, -each.error))
             if match.odds or match.error < 2:
-                left_out += [values, list(map(bool, values))]
+                left_out += np.array([values, [value != 0 for value in values]])
             starts.append((row + 1, before(row + 1)))
             if (misses := misses + (not match.odds)) > 20 + len(matches) // 2:
                 break
@@ -283,7 +294,8 @@ class Sums:
                 same = [n for n in filled if self._sums[n][row] - self._sums[n][start] == self._columns[n][row]]
                 parts = int(self._counts[at][row] - self._counts[at][start])
                 if len(same) * 2 >= len(filled) and parts > 1:
-                    yield Match(math.prod(self._typical[n] for n in same[:9]) / tries, 1, parts, start)
+                    odds = math.prod(min(self._typical[n], self._rarity(n, self._columns[n][row])) for n in same[:9])
+                    yield Match(odds / tries, 1, parts, start)
 
 
 def _is_named(row: int, labels: Labels) -> bool:

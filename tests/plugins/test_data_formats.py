@@ -93,6 +93,16 @@ def test_groups_above_names_that_differ_are_only_a_title(tmp_path):
     assert query(path).columns == list("abcd")
 
 
+def test_a_last_row_in_bold_may_be_a_total(tmp_path):
+    path = workbook(tmp_path, Sheet=[["k", "v"], ["a", 50], ["b", 70], ["c", 165]])
+    assert query(path, "SELECT sum(v) FROM data").rows == [[285]]
+    book = openpyxl.load_workbook(path)
+    book.active["B4"].font = openpyxl.styles.Font(bold=True)
+    book.save(path)
+    with pytest.raises(ToolError, match='"data_without": 120'):
+        query(path, "SELECT sum(v) FROM data")
+
+
 def test_currencies_that_only_the_format_shows_are_not_added_up(tmp_path):
     book = openpyxl.load_workbook(path := workbook(tmp_path, Sheet=[["k", "v"], ["a", 5], ["b", 70]]))
     book.active["B2"].number_format, book.active["B3"].number_format = "[$€-407]0", '"$"0'

@@ -58,3 +58,18 @@ def test_a_joined_file_with_the_first_ones_name_is_not_taken_for_it(cli):
     sql = "sql=SELECT data.v - sales.v AS growth FROM data JOIN sales USING (city)"
     ran = cli("tools", "call", "query_data", "path=2024/sales.csv", 'join=["2023/sales.csv"]', sql)
     assert ran.stdout.split()[:2] == ["growth", "7"]
+
+
+def test_a_name_of_both_a_sheet_and_a_joined_file_is_refused(here):
+    book = openpyxl.Workbook()
+    book.active.title = "areas"
+    for row in (["city", "v"], ["Rome", 10]):
+        book.active.append(row)
+    book.save(here.write("book.xlsx", ""))
+    here.write("areas.csv", "city,v\nRome,3\n")
+    with Tools() as tools:
+        files = {"path": "book.xlsx", "join": ["areas.csv"]}
+        refused = tools("query_data", sql="SELECT v FROM areas", **files)
+        assert not refused.ok and '"book_areas" for the sheet, or "areas.csv" for the file' in refused.text
+        both = tools("query_data", sql='SELECT a.v, b.v FROM book_areas a, "areas.csv" b', **files)
+        assert both.text.splitlines()[1] == "10 | 3"

@@ -85,6 +85,55 @@ def test_a_late_small_subtotal_is_found_by_its_blank_cell(tmp_path, rest):
     assert query(path, f"{SUM} {rest}").rows == [[2 * COUNT + len(group), 2 * sum(values) + sum(group)]]
 
 
+def orders(first, count, city=None):
+    """Rows with an id, and the sum of their amounts in cents."""
+    cents = {at: at * 7919 % 90001 + 100 for at in range(first, first + count)}
+    cities = ("Oslo", "Rome", "Lima")
+    rows = (f"S{at},{city or cities[at % 3]},{'x' * 200},{value / 100}\n" for at, value in cents.items())
+    return "".join(rows), sum(cents.values())
+
+
+@pytest.mark.parametrize("labels", ["Subtotal,all,all", "Subtotal,Rome,x"])
+def test_late_small_subtotals_with_no_blank_cell_are_found(tmp_path, labels):
+    groups = [orders(0, COUNT), *(orders(COUNT + 4 * n, 4) for n in range(3)), orders(2 * COUNT, 50)]
+    middle = "".join(f"{text}{labels},{total / 100}\n" for text, total in groups[1:-1])
+    path = saved(tmp_path, f"id,city,pad,v\n{groups[0][0]}{middle}{groups[-1][0]}")
+    assert query(path, SUM).rows == [[COUNT + 62, sum(total for _, total in groups) / 100]]
+
+
+@pytest.mark.parametrize("size", [50, 2000])
+def test_a_report_whose_totals_add_up_is_never_loaded(tmp_path, monkeypatch, size):
+    groups = [orders(first, size) for first in range(0, COUNT, size)]
+    text, cents = "".join(f"{text}Subtotal,,,{total / 100}\n" for text, total in groups), sum(t for _, t in groups)
+    path = saved(tmp_path, f"id,city,pad,v\n{text}All,,,{cents / 100}\nSource: the shop\n")
+    assert query(path, "SELECT v FROM data WHERE id = 'All'").rows == [[cents / 100]]
+    monkeypatch.delattr(tools._table.Table, "_load_large")
+    table = query(path, SUM)
+    assert table.rows == [[COUNT, cents / 100]]
+    assert f"{len(groups) + 1} row(s) of totals" in table.caption and "Source: the shop" in table.caption
+
+
+def test_subtotals_among_free_text_need_no_loading(tmp_path, monkeypatch):
+    monkeypatch.delattr(tools._table.Table, "_load_large")
+    groups = [[(start + at) * 37 % 1009 + 1 for at in range(7)] for start in range(0, 2 * COUNT, 7)]
+    text = "".join("".join(f"{'x' * (90 + v % 50)},{v}\n" for v in each) + f"together,{sum(each)}\n" for each in groups)
+    assert query(saved(tmp_path, f"k,v\n{text}"), SUM).rows == [[7 * len(groups), sum(map(sum, groups))]]
+
+
+def test_a_row_with_no_id_is_not_left_out_with_the_totals(tmp_path):
+    (first, one), (second, other) = orders(0, COUNT), orders(COUNT, 50)
+    cents = one + other + 500
+    path = saved(tmp_path, f"id,city,pad,v\n{first},Rome,x,5\n{second}All,,,{cents / 100}\n")
+    assert query(path, SUM).rows == [[COUNT + 51, cents / 100]]
+
+
+def test_a_late_new_label_needs_no_loading(tmp_path, monkeypatch):
+    monkeypatch.delattr(tools._table.Table, "_load_large")
+    path = saved(tmp_path, f"id,city,pad,v\n{orders(0, COUNT)[0]}{orders(COUNT, 2, 'Bern ')[0]}")
+    table = query(path, "SELECT city, count(*) FROM data GROUP BY city ORDER BY city")
+    assert table.rows == [["Bern", 2], ["Lima", 2000], ["Oslo", 2000], ["Rome", 2000]]
+
+
 def test_a_clean_file_is_never_loaded(tmp_path, monkeypatch):
     monkeypatch.delattr(tools._table.Table, "_load_large")
     assert query(large(tmp_path, "", top="Sales\n\nk,d,v,pad\n"), SUM).rows == [[COUNT, 2 * COUNT]]

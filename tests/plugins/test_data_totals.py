@@ -1,6 +1,7 @@
 """Rows of totals never double a sum, and data that looks like a total stays. Where it cannot be known, it is asked."""
 
 import json
+import random
 
 import duckdb
 import pytest
@@ -21,12 +22,16 @@ TOTALS = {
     "beside an indented part": "k,v\na,1\nb,2\nc,4\n  of which d,3\nTotal,7\n",
     "then an average": "k,v\na,1\nb,2\nc,4\nSum,7\nAverage,2.333\n",
     "too exact for chance": "k,w,v\na,310.25,1\nb,17.1,2\nc,96,4\nTotal,423.35,7\n",
+    "with rounded parts": "g,k,w,v\nE,a,310,1\nE,b,171,2\nE,all,482,3\nW,c,960,4\nW,all,960,4\n",
+    "among ids": "k,v\nP1,1\nP2,2\nP3,4\nall,7\n",
     "first, and too exact for chance": "k,w,v\n全国,423.35,7\na,310.25,1\nb,17.1,2\nc,96,4\n",
 }
 IN_DOUBT = {
     "last": "k,v\na,1\nb,2\nc,4\nTotal,7\n",
     "first": "k,v\n全国,7\na,1\nb,2\nc,4\n",
     "out of date": "k,v\na,1\nb,2\nc,4\n合　计（元）,6\n",
+    "of rows that are not shown": "g,k,v\nx,a,1\nx,b,2\ny,c,4\nAll,,90\n",
+    "of one row each": "g,k,v\nx,a,1\nx,all,1\ny,b,2\ny,all,2\nz,c,4\nz,all,4\n",
     "then statistics": "k,v\na,1\nb,2\nc,4\n\nMin,1\nMax,4\nCount,3\n",
     "then a summary": "k,v\na,1\nb,2\nc,4\n\nSummary\nCount,3\n",
     "or a payment": "who,k,w,v\nA,bill,310.25,1\nA,bill,17.1,2\nA,bill,96,4\nA,paid,423.35,7\n",
@@ -49,6 +54,27 @@ def test_a_doubt_gives_each_result_and_how_to_choose(tmp_path, form):
     assert query(path, "SELECT min(v) FROM data").rows == [[1]]  # the same either way
 
 
+@pytest.mark.parametrize("total", [1400, 2100, 9000])
+def test_a_last_row_that_outweighs_the_others_is_in_doubt_unless_it_has_a_date(tmp_path, total):
+    rows = [f"{name},{value}" for name, value in zip("abcde", (310, 475, 260, 590, total), strict=True)]
+    with pytest.raises(ToolError, match=r'"data_without": 4 \| 1635'):
+        query(saved(tmp_path, "\n".join(["k,v", *rows])), SUM)
+    dated = [f"2024-03-0{day},{row}" for day, row in enumerate(rows, 1)]
+    if total > 1635:
+        assert query(saved(tmp_path, "\n".join(["d,k,v", *dated])), SUM).rows == [[5, 1635 + total]]
+
+
+def test_a_tax_between_two_totals_is_in_doubt(tmp_path):
+    text = "k,price,v\na,5,310.5\nb,7,89.5\nc,2,41\nd,9,59\n,Subtotal,500\n,VAT 20%,100\n,Due,600\n"
+    with pytest.raises(ToolError, match=r'"data_without": 4 \| 500'):
+        query(saved(tmp_path, text), SUM)
+
+
+def test_a_row_that_a_total_adds_up_is_data(tmp_path):
+    text = "g,k,v\nx,a,2\nx,b,6\nx,all,8\ny,c,1\ny,d,9\ny,e,7\ny,all,17\nz,f,7\nz,g,3\nz,all,10\n"
+    assert query(saved(tmp_path, text), SUM).rows == [[7, 35]]  # though 9 is 2 + 6 + 1
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
@@ -62,6 +88,13 @@ def test_a_doubt_gives_each_result_and_how_to_choose(tmp_path, form):
 )
 def test_data_stays(tmp_path, text, expected):
     assert query(saved(tmp_path, text), SUM).rows == [expected]
+
+
+def test_prices_that_happen_to_add_up_are_data(tmp_path):
+    draw = random.Random(5)
+    prices = draw.choices([9.9, 19.9, 29.8, 49.7, 99, 198, 297], k=3000)
+    text = "k,v\n" + "".join(f"{''.join(draw.choices('abcdef', k=4))},{price}\n" for price in prices)
+    assert query(saved(tmp_path, text), SUM).rows == [[3000, round(sum(prices), 1)]]
 
 
 def test_every_row_can_be_found(tmp_path):
