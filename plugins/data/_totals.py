@@ -294,7 +294,13 @@ class Sums:
                 same = [n for n in filled if self._sums[n][row] - self._sums[n][start] == self._columns[n][row]]
                 parts = int(self._counts[at][row] - self._counts[at][start])
                 if len(same) * 2 >= len(filled) and parts > 1:
-                    odds = math.prod(min(self._typical[n], self._rarity(n, self._columns[n][row])) for n in same[:9])
+                    # Columns in proportion, as quantity and amount at one price, match together and count once.
+                    by_ratio: dict[float, float] = {}
+                    for n in same[:9]:
+                        own = min(self._typical[n], self._rarity(n, value := self._columns[n][row]))
+                        ratio = round(self._columns[n][row - 1] / value, 3)
+                        by_ratio[ratio] = min(own, by_ratio.get(ratio, own))
+                    odds = math.prod(by_ratio.values())
                     yield Match(odds / tries, 1, parts, start)
 
 
