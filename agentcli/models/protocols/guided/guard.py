@@ -4,10 +4,8 @@ The judge is the same small model, so this makes such changes rare. It is no sec
 """
 
 import hashlib
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall
 from langchain_core.tools import BaseTool
@@ -16,6 +14,7 @@ from agentcli.config import paths
 from agentcli.messages import calls_in, is_question, is_result, last_question, new_id, results_in, text_of
 from agentcli.models.channel import Channel
 from agentcli.models.protocols.guided import server
+from agentcli.models.protocols.guided.ids import occurs
 from agentcli.models.protocols.guided.prompt import Part, call_text
 from agentcli.saving import make_private
 from agentcli.tools import kind_of, only_reads, traits_of
@@ -74,10 +73,11 @@ Known: photos() = {"p1": "cat", "p2": "snow"}
 Call: delete(photo="p2")  # Delete a photo.
 Check: asked to delete 海边; p2 is snow -> no
 
-Request: Order a pen if they are under 5.
-Known: price(item="pen") = 4
-Call: order(item="pen")  # Order an item.
-Check: asked only if under 5; it is 4 -> yes
+Request: Restart Blue Finch if its load is over 80.
+Known: find_host(name="Blue Finch") = {"code": "H4", "meter": "M2"}
+Known: load(meter="M2") = 93
+Call: restart(code="H4")  # Restart a host.
+Check: asked to restart "Blue Finch" if over 80; H4 is "Blue Finch", and it is 93 -> yes
 
 Request: Cancel my flight.
 Call: book_flight(to="PEK")  # Book a flight.
@@ -162,10 +162,3 @@ def _replaced_value(call: ToolCall, turn: Sequence[BaseMessage]) -> str:
             if name in call["args"] and occurs(old, request) and not occurs(new := call["args"][name], given):
                 return f"you said {old}, and this has {new}"
     return ""
-
-
-def occurs(value: Any, text: str) -> bool:
-    if isinstance(value, list | dict):
-        return all(occurs(each, text) for each in (value.values() if isinstance(value, dict) else value))
-    written = re.escape(str(value).removesuffix(".0") if isinstance(value, float) else str(value))
-    return bool(re.search(rf"(?<!\d){written}(?!\d)", text, re.I))

@@ -35,37 +35,36 @@ reserve(book_id: int, copies: int) - Reserve a book.
 
 Who translated Emma?
 Thought: The user gave the title "Emma", and wants a name. Plan: find_book for the id, get_book, get_person.
-Action: find_book(title="Emma")
+Action: [find_book(title="Emma")]
 Observation: 71
-Thought: OK. The id is 71.
-Action: get_book(book_id=71)
+Thought: Found. The book's id is 71. I still need its translator.
+Action: [get_book(book_id=71)]
 Observation: {"title": "Emma", "translator_id": 9}
-Thought: OK. The translator has id 9. I still need the name, from the tool that takes an id.
-Action: get_person(person_id=9)
+Thought: Found. The translator's id is 9. I still need the name, from the tool that takes an id.
+Action: [get_person(person_id=9)]
 Observation: {"name": "Li Wen"}
-Thought: OK. I have the name.
+Thought: Found. I have the name.
 Answer in English: Li Wen translated Emma.
 
 User: 帮我预约5本钱钟书的小说。
 Thought: The user gave the name "钱钟书", and wants 5 copies. Plan: find_book for the id, reserve.
-Action: find_book(title="钱钟书")
-Observation: Error: no such book
+Action: [find_book(title="钱钟书")]
+Observation: No book has that title.
 Thought: Not found. Another tool that may find it is list_books.
-Action: list_books()
+Action: [list_books()]
 Observation: [{"id": 88, "title": "围城", "author": "钱钟书"}]
-Thought: OK. The id is 88. I still need to reserve.
-Action: reserve(book_id=88, copies=5)
+Thought: Found. The book's id is 88. I still need to reserve.
+Action: [reserve(book_id=88, copies=5)]
 Observation: Error: at most 3 copies
 Thought: Refused. The user asked for 5, not 3, so I stop.
 Answer in Chinese: 没有预约成功：围城最多只能预约3本。
 
 User: Reserve books 12 and 15 if they have under 500 pages together.
 Thought: The user gave the ids 12 and 15. Plan: get_book for each, add the pages, reserve only if under 500.
-Action: get_book(book_id=12)
-Action: get_book(book_id=15)
+Action: [get_book(book_id=12), get_book(book_id=15)]
 Observation: {"pages": 350}
 Observation: {"pages": 240}
-Thought: OK. 350 + 240 = 590, which is not under 500. So I do not reserve.
+Thought: Found. 350 + 240 = 590, which is not under 500. So I do not reserve.
 Answer in English: They have 590 pages together, so I did not reserve them.
 
 User: 取消我的预约。
@@ -169,7 +168,7 @@ def part_of(message: BaseMessage) -> Part:
     if wire.role_of(message) != "assistant":
         return Part("user", text, wire.image_parts(message))
     if calls := calls_of(message):
-        thought, lines = text, [f"Action: {call_text(call)}" for call in calls]
+        thought, lines = text, [f"Action: [{', '.join(map(call_text, calls))}]"]
     else:
         language = message.additional_kwargs.get("language")
         thought = reasoning_of(message) if language else ""  # another model's reasoning may be pages long

@@ -1,32 +1,26 @@
-"""One reply: a Thought, then Actions or the Answer, under a grammar that is made from the tools' schemas."""
+"""One reply: a Thought, then Actions or the Answer. A step that shows a known fault is written again."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall
 from langchain_core.tools import BaseTool
 
 from agentcli.events import Json
-from agentcli.messages import calls_in, last_question
+from agentcli.messages import calls_in, is_result, last_question, reasoning_of, results_in, text_of
 from agentcli.models import tokens, wire
 from agentcli.models.channel import Channel
-from agentcli.models.parsing import JSON_DECODER, StopReading
 from agentcli.models.protocols import native, react, text_calls
-from agentcli.models.protocols.grammar import Grammar, literal
-from agentcli.models.protocols.guided import guard, server
+from agentcli.models.protocols.grammar import Grammar
+from agentcli.models.protocols.guided import form, guard, ids, server
 from agentcli.models.protocols.guided.prompt import Part, call_text, part_of, preamble, signature
 from agentcli.tools import kind_of, only_reads, parameters_of
 
-_MOST_CALLS = 8  # in one step
-_LONGEST_THOUGHT = 600  # characters
 _TRIES = 3
-_OTHER_WAY = " Another tool that may find it is"
-_ANSWER = re.compile(r"^Answer(?: in ([^:\n]+))?: ?", re.M)
-_ACTION = re.compile(r"^Action: *", re.M)
-_CALL = re.compile(r"([^\n(]+)\(")
-_KEY = re.compile(r"\s*([^=(),\n]+?) *= *")
-_END = re.compile(r"\s*\)")
+_FORMULA = re.compile(r"[\d)](?: ?[*+] ?| [-/] )[\d(]")  # but not a date
+_WORD = re.compile(r"[^\W\d]{2}")
+_SENTENCES = re.compile(r"[.?!] +\S|[。？！]\S")
+_LONGEST_WORKING = 600  # characters
 
 
 async def reply(
@@ -37,28 +31,56 @@ async def reply(
         return await _plain_reply(messages, schema, channel)
     start, only_named = preamble(instructions, tools, _budget(channel) // 2)
     await server.read_ahead(start, channel)
-    by_name = {tool.name: tool for tool in tools}
-    earlier = list(calls_in(rest[last_question(rest) or 0 :]))
     only_named -= {call["name"] for call in calls_in(rest)} | {tool.name for tool in tools if _is_obvious(tool)}
-    parts, offered = [*start, *map(part_of, rest)], dict(by_name)
-    for tries_left in reversed(range(_TRIES)):
-        step = await _step(parts, offered, schema, channel)
+    offered, turn = {tool.name: tool for tool in tools}, rest[last_question(rest) or 0 :]
+    request, earlier, parts = text_of(turn[0]), list(calls_in(turn)), [*start, *map(part_of, rest)]
+    known = "\n".join(part.text for part in parts[len(start) - 1 :] if part.role != "assistant")
+    shape = form.Form(offered, schema, request)
+    if is_result(last := rest[-1]):
+        before = next(part.text for part in reversed(parts) if part.role == "assistant")
+        opening, grammar = "", shape.with_judgement(last, before)
+    else:
+        # Left alone, a small model goes straight to the last tool that it needs, and invents that tool's input.
+        opening, grammar = " The user gave", shape.with_plan()
+
+    def bare_id(thought: str) -> str:
+        return ids.not_looked_up(thought, turn, offered) if is_first_try else ""
+
+    for tries in range(1, _TRIES + 1):
+        is_first_try = tries == 1
+        step = await _step(parts, f"Thought:{opening}", grammar, offered, channel, bare_id)
+        grammar = shape.free()
         if not step.tool_calls:
-            return step
-        name = step.tool_calls[0]["name"]
-        new = [call for call in step.tool_calls if not await _is_repeat(call, earlier, by_name, channel)]
-        if not tries_left or (new and name not in only_named):
-            step.tool_calls = _independent(new or step.tool_calls, parts[len(start) :])
-            break
+            if not (found := bare_id(reasoning_of(step))):
+                return step
+            # The Answer was not shown. The Thought goes on, and may still come to the same end.
+            opening = f" {reasoning_of(step)} But {found} is only an id. The tool that takes it is"
+            continue
+        call, tried = step.tool_calls[0], part_of(step)
+        new = [each for each in step.tool_calls if not await _is_repeat(each, earlier, offered, channel)]
+        step.tool_calls = new or step.tool_calls
         # The model is told as if by the tool, and tries again. The conversation keeps only its last try.
-        if new:
-            only_named.remove(name)
-            objection = f"Not run yet. Read this, and then call it or another tool: {signature(by_name[name])}"
+        if tries == _TRIES:
+            break
+        if not new:
+            same = [each for each in earlier if call_text(each) == call_text(call)][-1]
+            parts += [tried, part_of(results_in(turn)[same["id"]])]
+            # Given the other tools, it would try them at random.
+            opening, grammar = " That is the same result as before.", form.Form({}, schema, request).free()
+        elif call["name"] in only_named:
+            only_named.remove(call["name"])
+            parts += [tried, Part("tool", f"Observation: Not run yet. Read this: {signature(offered[call['name']])}")]
+            opening = " The call has not run yet. By that description,"
+        elif is_first_try and (name := ids.invented(call, known)):
+            parts += [tried, Part("tool", f"Observation: Not run, since nobody gave that {name}.")]
+            opening = f" I need the {name} first. The tool that gives it is"
+        elif is_first_try and not earlier and _is_word_problem(call, request):
+            # Its formula is mostly wrong unless it has first worked the problem out, as it would with no tools.
+            working = await server.write(parts[len(start) :], "", Grammar().text(r"[^\x00]+"), channel)
+            opening = f" {' '.join(text_of(working).split())[-_LONGEST_WORKING:]} I check that with {call['name']}."
         else:
-            offered = {}  # given the other tools, it would try them at random
-            objection = "You have made this call already. Answer from the results above."
-        parts += [part_of(step), Part("tool", f"Observation: {objection}")]
-    await guard.mark_unrequested(step, rest, by_name, channel)
+            break
+    await guard.mark_unrequested(step, rest, offered, channel)
     return step
 
 
@@ -113,78 +135,41 @@ async def _plain_reply(messages: Sequence[BaseMessage], schema: Json | None, cha
     return await react.reply(messages, [], schema, channel)
 
 
-async def _step(parts: list[Part], tools: dict[str, BaseTool], schema: Json | None, channel: Channel) -> AIMessage:
-    stream = _Stream(channel)
-    # Left alone, a small model goes straight to the last tool that it needs, and invents that tool's input.
-    opening = "Thought: The user gave" if parts[-1].role == "user" else "Thought:"
-    step = await server.write(parts, opening, _grammar(tools, schema, parts), channel, stream.feed)
+async def _step(
+    parts: list[Part],
+    opening: str,
+    grammar: str,
+    tools: Mapping[str, BaseTool],
+    channel: Channel,
+    is_too_early: Callable[[str], object],
+) -> AIMessage:
+    step = await server.write(parts, opening, grammar, channel, form.Stream(channel, is_too_early).feed)
     text = str(step.content)
-    answer, action = _ANSWER.search(text), _ACTION.search(text)
-    label = min(filter(None, [answer, action]), key=lambda each: each.start(), default=None)
+    thought, label = form.split(text)
     if step.tool_calls or (not label and not text.startswith("Thought:")):  # from a server with no grammar
         return step
-    thought = text[: label.start() if label else None].removeprefix("Thought:").strip()
-    if answer and label is answer:
-        step.content = text[answer.end() :]
-        step.additional_kwargs |= {"reasoning_content": thought, "language": answer[1]}
+    if label and label["answer"]:
+        step.content = text[label.end() :]
+        step.additional_kwargs |= {"reasoning_content": thought, "language": label["language"]}
         return step
     step.content = thought
-    with suppress(ValueError):
-        step.tool_calls = [read_call(text, each.end()) for each in _ACTION.finditer(text.partition("\nObservation")[0])]
-    if text_calls.was_cut(step):
-        step.tool_calls = []
-    elif action and not (step.tool_calls and all(call["name"] in tools for call in step.tool_calls)) and tools:
-        step.tool_calls = await _calls_as_json([*parts, Part("assistant", f"Thought: {thought}")], tools, channel)
+    if label and not text_calls.was_cut(step):
+        step.tool_calls = form.read_calls(text, label.end())
+        if tools and not (step.tool_calls and step.tool_calls[0]["name"] in tools):
+            step.tool_calls = await _calls_as_json([*parts, Part("assistant", f"Thought: {thought}")], tools, channel)
     if not step.tool_calls:
         text_calls.set_fault(step, "That step is malformed. After the Thought, write an Action or the Answer.")
     return step
 
 
-def _grammar(tools: dict[str, BaseTool], schema: Json | None, parts: list[Part]) -> str:
-    """For what follows the Thought's opening."""
-    grammar = Grammar()
-    thought = grammar.rule(rf'(" " [^\n]{{1,{_LONGEST_THOUGHT}}})?')
-    # The model names its language first, since that keeps it to the user's.
-    question = next((part.text for part in reversed(parts) if part.role == "user"), "")
-    initial = "[A-Z]" if _is_latin(question) else "[A-DF-Z]"  # any language but English
-    answer = grammar.value(schema) if schema else r"[^\x00]+"
-    ending, actions = rf'"\nAnswer in " {initial} [a-z]{{2,12}} ": " {answer}', ""
-    if tools:
-        calls = [f'{literal(f"{name}(")} {grammar.arguments(parameters_of(tool))} ")"' for name, tool in tools.items()]
-        # Without the last word, which is what a model expects next, it would be forced into more calls.
-        actions = grammar.rule(rf'("\nAction: " ({" | ".join(calls)})){{1,{_MOST_CALLS}}} "\nObservation"?')
-        ending += f" | {actions}"
-    if parts[-1].role != "tool":
-        # The first Thought is one sentence and then a plan. Without one, the model goes astray far more often.
-        return grammar.text(rf'" " ([^\n.] | "." [^ \n]){{1,250}} [."。] " Plan:" {thought} ({ending})')
-    verdicts = ['" Refused."'] + ['" OK."'] * (not parts[-1].text.startswith("Observation: Error"))
-    # Left alone, a small model gives up at the first lookup that fails. It is made to try one other way.
-    if actions and _OTHER_WAY not in next((part.text for part in reversed(parts) if part.role == "assistant"), ""):
-        not_found = f'" Not found.{_OTHER_WAY}" {thought} {actions}'
-    else:
-        not_found = f'" Not found. I say so." {thought} ({ending})'
-    return grammar.text(f"({' | '.join(verdicts)}) {thought} ({ending}) | {not_found}")
+def _is_word_problem(call: ToolCall, request: str) -> bool:
+    """Whether the call has a formula that the model made from a request of several sentences."""
+    texts = [each for each in call["args"].values() if isinstance(each, str) and not _WORD.search(each)]
+    made = [each for each in texts if _FORMULA.search(each) and each.replace(" ", "") not in request.replace(" ", "")]
+    return bool(made and _SENTENCES.search(request))
 
 
-def _is_latin(text: str) -> bool:
-    """Latin words are counted against other letters, since names and codes are Latin in any language."""
-    return len(re.findall("[A-Za-z]+", text)) >= len(re.findall(r"[^\W\d\x00-\u024f]", text))
-
-
-def read_call(text: str, place: int) -> ToolCall:
-    """Reads `name(key=JSON, ...)`, or raises ValueError."""
-    if not (name := _CALL.match(text, place)):
-        raise ValueError
-    args, place = {}, name.end()
-    while not _END.match(text, place):
-        if not (key := _KEY.match(text, place)):
-            raise ValueError
-        args[key[1]], place = JSON_DECODER.raw_decode(text, key.end())
-        place += text.startswith(",", place)
-    return text_calls.new_call(name[1].strip(), args)
-
-
-async def _calls_as_json(parts: list[Part], tools: dict[str, BaseTool], channel: Channel) -> list[ToolCall]:
+async def _calls_as_json(parts: list[Part], tools: Mapping[str, BaseTool], channel: Channel) -> list[ToolCall]:
     """Servers other than llama.cpp constrain only JSON. They are asked so when the model's own Action is malformed."""
     name = await server.choose([*parts, Part("user", "Which tool do you call?")], list(tools), channel)
     if name in tools:
@@ -203,37 +188,3 @@ async def _is_repeat(call: ToolCall, earlier: list[ToolCall], tools: dict[str, B
     since = earlier[len(written) - written[::-1].index(call_text(call)) :]
     others = {each["name"] for each in since} & tools.keys() - {call["name"]}
     return not any([await guard.changes(tools[name], channel) for name in others])
-
-
-def _independent(calls: list[ToolCall], parts: list[Part]) -> list[ToolCall]:
-    """A call to another tool waits for the next step if it has a value that nobody gave: it guesses at a result."""
-    known = "\n".join(part.text for part in parts if part.role != "assistant")
-    for place, call in enumerate(calls):
-        if call["name"] != calls[0]["name"] and not all(guard.occurs(each, known) for each in call["args"].values()):
-            return calls[:place]
-    return calls
-
-
-class _Stream:
-    """Shows the Answer as it comes, and hangs up on a model that starts to write an Observation.
-
-    The Thought is held until it is known which of the two follows it.
-    """
-
-    def __init__(self, channel: Channel) -> None:
-        self._channel, self._text, self._is_answering = channel, "", False
-
-    def feed(self, piece: str) -> None:
-        if self._is_answering:
-            return self._channel.show(piece)
-        self._text += piece
-        answer, action = _ANSWER.search(self._text), _ACTION.search(self._text)
-        if action and not (answer and answer.start() < action.start()):
-            # On llama.cpp the grammar ends the reply there, and the last chunk has the token counts.
-            if "\nObservation:" in self._text[action.end() :]:
-                raise StopReading
-        elif answer and (start := self._text[answer.end() :]):
-            self._is_answering = True
-            self._channel.think(self._text[: answer.start()].removeprefix("Thought:").strip())
-            self._channel.show(start)
-        return None
