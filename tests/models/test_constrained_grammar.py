@@ -12,7 +12,7 @@ import pytest
 from agentcli.models import embedded
 from agentcli.models.embedded.launch import running
 from agentcli.models.protocols.grammar import Grammar
-from agentcli.models.protocols.guided.step import read_call
+from agentcli.models.protocols.guided.form import read_calls
 from support.tiny_model import write_gguf
 
 LINK = {"type": "object", "properties": {"next": {"anyOf": [{"$ref": "#/$defs/Link"}, {"type": "null"}]}}}
@@ -56,6 +56,6 @@ def test_every_action_is_valid(sample, name):
     schema = {"type": "object", "additionalProperties": False} | PARAMETERS[name]
     for seed in range(2):
         grammar = Grammar()
-        call = read_call(f"{name}({sample(grammar.text(grammar.arguments(schema)), seed)})", 0)
+        call = read_calls(f"{name}({sample(grammar.text(grammar.arguments(schema)), seed)})", 0)[0]
         assert call["name"] == name
         jsonschema.validate(call["args"], schema)

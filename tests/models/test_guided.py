@@ -56,7 +56,7 @@ class Llama:
 
 
 def act(*calls):
-    return " it." + "".join(f"\nAction: {call}" for call in calls) + "\nObservation"
+    return f" it.\nAction: [{', '.join(calls)}]\n"
 
 
 def answer(text="Done."):
@@ -88,7 +88,7 @@ def test_auto_guides_a_template_that_drops_calls_and_each_prompt_extends_the_las
     assert events.texts("thought")[0] == "The user gave it."
     assert events.texts("answer") == ["There are 140.\nAction: none", "Done."]
     first, second, third = (request["prompt"] for request in llama.asked)
-    assert second == f"{first}{steps[0]}: 140\nThought:" and third.startswith(second + steps[1])
+    assert second == f"{first}{steps[0]}Observation: 140\nThought:" and third.startswith(second + steps[1])
     assert '"stock("' in llama.asked[0]["grammar"] and llama.asked[0]["temperature"] == 0
 
 
@@ -97,10 +97,11 @@ def test_auto_is_native_where_the_template_carries_calls(llama):
     assert converse("hi").texts("answer") == ["by chat"] and llama.asked[0]["tools"]
 
 
-def test_a_question_in_another_script_is_not_answered_in_english(llama):
+def test_the_answer_is_not_in_a_language_of_another_script(llama):
     llama.steps += [answer(), answer()]
     converse("What does 年假 mean?", "P-38 还有多少？")
     assert ["[A-DF-Z]" in request["grammar"] for request in llama.asked] == [False, True]
+    assert ['"C" [a-gi-z]' in request["grammar"] for request in llama.asked] == [True, False]
 
 
 @pytest.mark.parametrize(("verdict", "runs"), [("yes", True), ("no", False)])
@@ -136,7 +137,7 @@ def test_a_repeat_runs_only_after_a_change(llama):
     look = act('stock(code="P1")')
     llama.steps += [look, act('order(code="P1", quantity=5)'), look, look, answer()]
     assert [name for name, *_ in actions(converse("Order 5 of P1"))] == ["stock", "order", "stock"]
-    assert "Action" not in llama.asked[4]["grammar"] and "already" in llama.asked[4]["prompt"]
+    assert "Action" not in llama.asked[4]["grammar"] and "same result as before" in llama.asked[4]["prompt"]
 
 
 def test_a_call_that_guesses_at_a_result_waits(llama):
@@ -151,14 +152,83 @@ def test_a_failed_lookup_is_followed_by_one_other_try(llama):
     assert [other in request["grammar"] for request in llama.asked] == [False, True, False]
 
 
-def test_an_error_cannot_be_called_ok(llama):
-    llama.steps += [act('stock(code="a")'), act('calculator(expression="1/0")'), answer()]
+def test_a_call_that_is_listed_twice_runs_once(llama, here):
+    llama.steps += [act(*['order(code="a", quantity=5)'] * 3), answer()]
+    assert actions(converse("Order 5 of a")) == [("order", "a", 5)]
+
+
+def test_an_error_cannot_be_called_a_success_and_is_corrected_once(llama):
+    correction = " Failed. I correct my call:"
+    llama.steps += [act('stock(code="a")'), act('calculator(expression="1/0")')]
+    llama.steps += [correction + act('calculator(expression="2/0")'), answer()]
     converse("How many a?")
-    assert ['" OK."' in request["grammar"] for request in llama.asked] == [False, True, False]
+    assert ['" Found."' in request["grammar"] for request in llama.asked] == [False, True, False, False]
+    assert [correction in request["grammar"] for request in llama.asked] == [False, False, True, False]
+
+
+def test_a_refused_call_that_is_repeated_is_shown_as_refused_again(llama, here):
+    llama.verdict = "no"
+    llama.steps += [act('order(code="a", quantity=5)')] * 2 + [answer()]
+    converse("Order 5 of b")
+    assert llama.asked[2]["prompt"].count("Observation: Error: Not run") == 2
+
+
+PEOPLE = '''
+def find_pet(name: str) -> dict:
+    """Find a pet."""
+    return {"kg": 4, "owner_id": "O6"}
+
+
+def owner_of(name: str) -> int:
+    """Give the id of a pet's owner."""
+    return 6
+
+
+def person(person_id: str) -> str:
+    """Give a person's name."""
+    return "Ann"
+'''
+
+
+def test_an_id_that_nobody_gave_is_looked_up_first(llama, tools):
+    tools.write_text(PEOPLE)
+    llama.steps += [act('person(person_id="O1")'), act('find_pet(name="Rex")'), act('person(person_id="O6")'), answer()]
+    assert actions(converse("Whose is Rex?")) == [("find_pet", "Rex"), ("person", "O6")]
+
+
+def test_an_id_that_the_model_insists_on_is_used(llama, tools):
+    tools.write_text(PEOPLE)
+    llama.steps += [act('person(person_id="3")')] * 2 + [answer()]
+    assert actions(converse("三号是谁？")) == [("person", "3")]
+
+
+@pytest.mark.parametrize(("tool", "found"), [("find_pet", "O6"), ("owner_of", "6")])
+def test_an_answer_that_is_only_an_id_is_not_shown(llama, tools, tool, found):
+    tools.write_text(PEOPLE)
+    llama.steps += [act(f'{tool}(name="Rex")'), f" Found. It is {found}.\nAnswer in English: Owner {found}"]
+    llama.steps += [act(f'person(person_id="{found}")'), answer("Ann")]
+    events = converse("Whose is Rex?")
+    assert events.texts("answer") == ["Ann"] and "Owner" not in json.dumps(events)
+
+
+@pytest.mark.parametrize(("question", "thought"), [("Give the id of Rex's owner", "O6"), ("How heavy is Rex?", "4 kg")])
+def test_an_id_that_was_asked_for_or_is_not_used_needs_no_lookup(llama, tools, question, thought):
+    tools.write_text(PEOPLE)
+    llama.steps += [act('find_pet(name="Rex")'), f" Found. {thought}.\nAnswer in English: {thought}"]
+    assert converse(question).texts("answer") == [thought]
+
+
+def test_a_problem_in_words_is_worked_out_before_its_formula_is_used(llama):
+    llama.steps += [act('calculator(expression="7 + 2")'), "Twice 7\nis 14.", act('calculator(expression="7 * 2")')]
+    llama.steps += [answer("14"), act('calculator(expression="9 * 2")'), answer("18")]
+    events = converse("I have 7 pens. Bo has twice as many. How many has Bo?", "What is 9 doubled?")
+    assert actions(events) == [("calculator", "7 * 2"), ("calculator", "9 * 2")]
+    assert events.texts("thought")[0].startswith("Twice 7 is 14.") and events.texts("answer") == ["14", "18"]
+    assert "Tools:" not in llama.asked[1]["prompt"]
 
 
 def test_a_cut_step_runs_nothing(llama):
-    llama.steps += [' it.\nAction: stock(code="a")\nAction: order(code="a", quantity=5…', answer()]
+    llama.steps += [' it.\nAction: [stock(code="a"), stock(code="b…', answer()]
     assert actions(converse("Order 50 of a")) == []
 
 
@@ -189,3 +259,13 @@ def test_a_server_with_no_grammar_gets_chat_and_a_schema_for_a_malformed_action(
     assert actions(events) == [("stock", "P1")] and events.texts("answer") == ["140"]
     assert model.requests[2]["response_format"]["json_schema"]["schema"]["required"] == ["code"]
     assert model.requests[-1]["messages"][-1] == {"role": "user", "content": "Observation: 140"}
+
+
+def test_a_server_with_no_grammar_is_told_of_an_answer_that_is_only_an_id(model, tools):
+    tools.write_text(PEOPLE)
+    model.pages["/v1/models"] = {"data": [{"id": "scripted", "owned_by": "library"}]}
+    model.pages["/api/show"] = {"capabilities": ["completion"]}
+    model.script(say('Thought: Look.\nAction: [find_pet(name="Rex")]'), say('{"answer": "read"}'))
+    model.script(say("Thought: It is O6.\nAnswer in English: O6"), say("Thought: None.\nAnswer in English: Owner O6"))
+    assert converse("Whose is Rex?").texts("answer") == ["Owner O6"]
+    assert "O6 is only an id" in model.requests[-1]["messages"][-1]["content"]

@@ -60,9 +60,10 @@ class Form:
 
         Left alone, a small model gives up at the first call that fails. It is made to try once more.
         """
-        tool = self._tools.get(result.name or "")
-        if not tool or result.response_metadata.get("stopped"):
+        if result.response_metadata.get("stopped"):
             return self._grammar.text(f'" Refused." {self._rest}')
+        if not (tool := self._tools.get(result.name or "")):
+            return self.free()
         if result.status != "error":
             words = ["Found.", "Done.", "Refused."]
         elif (only_reads(tool) or kind_of(tool) == "built-in") and _CORRECTION not in last_step:

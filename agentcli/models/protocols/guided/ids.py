@@ -1,4 +1,4 @@
-"""A small model invents the ids that it needs, and gives the ids that it finds as answers. Both can be seen in its text.
+"""A small model invents the ids that it needs, and gives the ids that it finds as answers. Its text shows both.
 
 An id is known by its name, as programmers write it: `id`, `owner_id` or `ownerId`.
 """

@@ -41,7 +41,7 @@ async def write(
     on_text: Callable[[str], None] | None = None,
 ) -> AIMessage:
     """The model's next text. Where it can be, that is `opening` and then text under `grammar`."""
-    if not _is_guided(parts, channel):
+    if not is_guided(parts, channel):
         return await channel.send(fields(channel) | {"messages": _chat(parts)}, on_text)
     turns = _turns(parts)
     so_far = turns.pop()["content"] + "\n" if turns and turns[-1]["role"] == "assistant" else ""
@@ -58,7 +58,7 @@ async def choose(
     parts: Sequence[Part], choices: list[str], channel: Channel, opening: str = "", reasons: bool = False
 ) -> str:
     """One of `choices`, as the model's next word after `opening`. With `reasons`, a few words come before it."""
-    if opening and _is_guided(parts, channel):
+    if opening and is_guided(parts, channel):
         reason = r'[^\n>]{1,150} "->" ' if reasons else ""
         grammar = Grammar().text(f"{reason}({' | '.join(literal(f' {each}') for each in choices)})")
         return str((await write(parts, opening, grammar, channel)).content).rpartition(" ")[2]
@@ -87,7 +87,7 @@ async def read_ahead(parts: Sequence[Part], channel: Channel, tools: Sequence[Js
         await saved_prompts.load(embedded, prompt, channel.request, channel.read_prompt)
 
 
-def _is_guided(parts: Sequence[Part], channel: Channel) -> bool:
+def is_guided(parts: Sequence[Part], channel: Channel) -> bool:
     return channel.facts.software == "llamacpp" and not any(part.images for part in parts)
 
 

@@ -48,6 +48,8 @@ async def reply(
 
     for tries in range(1, _TRIES + 1):
         is_first_try = tries == 1
+        if not (is_first_try or server.is_guided(parts, channel)):  # a chat cannot be given its first words
+            parts.append(Part("user", f"Go on from this:\nThought:{opening}"))
         step = await _step(parts, f"Thought:{opening}", grammar, offered, channel, bare_id)
         grammar = shape.free()
         if not step.tool_calls:
