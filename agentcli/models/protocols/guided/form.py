@@ -4,7 +4,7 @@ A small model hardly follows rules or examples, but it goes on well from words t
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.tools import BaseTool
@@ -32,6 +32,7 @@ class Form:
 
     def __init__(self, tools: Mapping[str, BaseTool], schema: Json | None, request: str) -> None:
         self._tools, self._grammar = tools, Grammar()
+        self._may_have_id = any(map(str.isdigit, request))
         rule = self._grammar.rule
         # The model names its language first, since that keeps it to the user's. It drifts to those of the worked
         # example, so "Chinese" is ruled out after a request in Latin letters, and "English" after any other.
@@ -55,10 +56,10 @@ class Form:
         """One sentence, and then a plan. Without one, the model goes astray far more often."""
         return self._grammar.text(rf'" " ([^\n.] | "." [^ \n]){{1,250}} [."。] " Plan:" {self._rest}')
 
-    def with_judgement(self, result: ToolMessage, last_step: str) -> str:
+    def with_judgement(self, result: ToolMessage, last_step: str, called: Collection[str]) -> str:
         """The Thought starts by saying what came of the last call.
 
-        Left alone, a small model gives up at the first call that fails. It is made to try once more.
+        Left alone, a small model gives up at the first call that fails. It is made to look for another way, once.
         """
         if result.response_metadata.get("stopped"):
             return self._grammar.text(f'" Refused." {self._rest}')
@@ -70,15 +71,16 @@ class Form:
             words = [_CORRECTION]
         else:
             words = ["Refused."]  # the error of a user's tool may be a rule, which other values must not get round
-        names = [] if _OTHER_WAY in last_step else self._other_ways(tool)
+        names = [] if _OTHER_WAY in last_step else [name for name in self._similar_to(tool) if name not in called]
+        words.append(f"{_OTHER_WAY} none." if names else "Not found. I say so.")
         ways = [f"{literal(f' {_OTHER_WAY} {name}.')} {self._actions[name]}" for name in names]
-        starts = " | ".join(literal(f" {each}") for each in words + ["Not found. I say so."] * (not ways))
-        return self._grammar.text(" | ".join([f"({starts}) {self._rest}", *ways]))
+        return self._grammar.text(" | ".join([*(f"{literal(f' {each}')} {self._rest}" for each in words), *ways]))
 
-    def _other_ways(self, failed: BaseTool) -> list[str]:
-        """The tools that may find what `failed` did not. They come from the same source, and need no id."""
-        similar = {name: tool for name, tool in self._tools.items() if kind_of(tool) == kind_of(failed)}
-        return [name for name, tool in similar.items() if only_reads(tool) is not False and not ids.needed_by(tool)]
+    def _similar_to(self, failed: BaseTool) -> list[str]:
+        """The tools that may find what `failed` did not. They are from the same source, and lack no id."""
+        similar = [tool for tool in self._tools.values() if kind_of(tool) == kind_of(failed)]
+        usable = [tool for tool in similar if self._may_have_id or not ids.needed_by(tool)]
+        return [tool.name for tool in usable if only_reads(tool) is not False]
 
 
 def _is_latin(text: str) -> bool:

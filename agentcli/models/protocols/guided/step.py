@@ -38,7 +38,7 @@ async def reply(
     shape = form.Form(offered, schema, request)
     if is_result(last := rest[-1]):
         before = next(part.text for part in reversed(parts) if part.role == "assistant")
-        opening, grammar = "", shape.with_judgement(last, before)
+        opening, grammar = "", shape.with_judgement(last, before, {call["name"] for call in earlier})
     else:
         # Left alone, a small model goes straight to the last tool that it needs, and invents that tool's input.
         opening, grammar = " The user gave", shape.with_plan()
