@@ -1,6 +1,7 @@
 """The guided protocol, on scripted servers that answer as llama.cpp and Ollama do."""
 
 import json
+import re
 
 import pytest
 
@@ -19,6 +20,22 @@ def order(code: str, quantity: int) -> str:
         return "At most 500."
     open("ordered", "a").write(f"{code} {quantity}")
     return "Ordered."
+'''
+
+PEOPLE = '''
+def find_pet(name: str) -> dict:
+    """Find a pet."""
+    return {"kg": 4, "owner_id": "O6"}
+
+
+def owner_of(name: str) -> int:
+    """Give the id of a pet's owner."""
+    return 6
+
+
+def person(person_id: str) -> str:
+    """Give a person's name."""
+    return "Ann"
 '''
 
 
@@ -145,11 +162,14 @@ def test_a_call_that_guesses_at_a_result_waits(llama):
     assert actions(converse("Order as many of a as there are")) == [("stock", "a"), ("stock", "z9")]
 
 
-def test_a_failed_lookup_is_followed_by_one_other_try(llama):
+def test_a_failed_lookup_is_followed_by_one_try_of_another_tool(llama, tools):
+    tools.write_text(PEOPLE)
     other = " Not found. Another tool that may find it is"
-    llama.steps += [act('stock(code="a")'), other + act('stock(code="b")'), answer()]
-    converse("How many a?")
-    assert [other in request["grammar"] for request in llama.asked] == [False, True, False]
+    llama.steps += [act('find_pet(name="a")'), other + act('owner_of(name="a")'), answer()]
+    llama.steps += [act('find_pet(name="P7")'), answer()]
+    converse("Who is a?", "Who is P7?")
+    ways = [re.findall(rf"{other} (\w+)", request["grammar"]) for request in llama.asked]
+    assert ways == [[], ["none", "owner_of"], [], [], ["none", "owner_of", "person"]]
 
 
 def test_a_call_that_is_listed_twice_runs_once(llama, here):
@@ -171,23 +191,6 @@ def test_a_refused_call_that_is_repeated_is_shown_as_refused_again(llama, here):
     llama.steps += [act('order(code="a", quantity=5)')] * 2 + [answer()]
     converse("Order 5 of b")
     assert llama.asked[2]["prompt"].count("Observation: Error: Not run") == 2
-
-
-PEOPLE = '''
-def find_pet(name: str) -> dict:
-    """Find a pet."""
-    return {"kg": 4, "owner_id": "O6"}
-
-
-def owner_of(name: str) -> int:
-    """Give the id of a pet's owner."""
-    return 6
-
-
-def person(person_id: str) -> str:
-    """Give a person's name."""
-    return "Ann"
-'''
 
 
 def test_an_id_that_nobody_gave_is_looked_up_first(llama, tools):
