@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from agentcli.errors import AgentError
     from agentcli.plugins.toolbox import load_tools
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Agent", "AgentError", "load_tools"]
 
 _HOMES = {"Agent": "agent.agent", "AgentError": "errors", "load_tools": "plugins.toolbox"}

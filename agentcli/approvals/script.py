@@ -46,11 +46,15 @@ def _language() -> Language:
     return Language(tree_sitter_bash.language())
 
 
+def syntax_tree(source: bytes) -> Node:
+    return Parser(_language()).parse(source).root_node
+
+
 def parse(text: str) -> Script:
     if len(text) > _LONGEST:
         return Script([[UNKNOWN]], plain=False)
     source = text.replace("\\\n", "").encode("utf-8", "replace")
-    root = Parser(_language()).parse(source).root_node
+    root = syntax_tree(source)
     script = Script(plain=not (root.has_error or "\\\n" in text or _CONTROL.search(text)))
     if root.has_error:
         script.commands.append([UNKNOWN])

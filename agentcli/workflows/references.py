@@ -8,7 +8,7 @@ from typing import Any
 
 from agentcli.errors import AgentError, suggestion
 
-_REFERENCE = re.compile(r"\{\{\s*([\w-]+(?:\.[\w-]+|\[\d+\])*)\s*\}\}")
+REFERENCE = re.compile(r"\{\{\s*([\w-]+(?:\.[\w-]+|\[\d+\])*)\s*\}\}")
 _BRACES = re.compile(r"\{\{\s*([\w-]+)(?![\w-])[^{}]*\}\}")
 _PART = re.compile(r"[\w-]+")
 
@@ -16,7 +16,7 @@ _PART = re.compile(r"[\w-]+")
 def references_in(template: Any) -> Iterator[tuple[str, str, bool]]:
     """Each pair of double braces: its text, the name that it starts with, and whether it is written as a reference."""
     if isinstance(template, str):
-        yield from ((each[0], each[1], bool(_REFERENCE.fullmatch(each[0]))) for each in _BRACES.finditer(template))
+        yield from ((each[0], each[1], bool(REFERENCE.fullmatch(each[0]))) for each in _BRACES.finditer(template))
     elif isinstance(template, dict | list):
         for inner in template.values() if isinstance(template, dict) else template:
             yield from references_in(inner)
@@ -30,10 +30,10 @@ def fill(template: Any, known: Mapping[str, Any], kinds: Sequence[str] = ()) -> 
         return [fill(inner, known) for inner in template]
     if not isinstance(template, str):
         return template
-    if "string" not in kinds and (alone := _REFERENCE.fullmatch(template)):
+    if "string" not in kinds and (alone := REFERENCE.fullmatch(template)):
         value = _look_up(alone[1], known)
         return _parsed(value) if alone[1] in known else value
-    return _REFERENCE.sub(lambda found: as_text(_look_up(found[1], known)), template)
+    return REFERENCE.sub(lambda found: as_text(_look_up(found[1], known)), template)
 
 
 def as_text(value: Any) -> str:

@@ -1,6 +1,7 @@
 """Runs a workflow's steps in order, as one turn, and stops at the first that fails."""
 
 import json
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -14,8 +15,9 @@ from agentcli.errors import AgentError, UsageError, suggestion
 from agentcli.events import Answer, Notice, confirm
 from agentcli.messages import own_text, proposal, question, text_of
 from agentcli.middleware.turn import Turn
+from agentcli.processes import find_shell
 from agentcli.schemas import kinds_of
-from agentcli.tools import parameters_of
+from agentcli.tools import kind_of, parameters_of, traits_of
 from agentcli.workflows.definition import Workflow, WorkflowStep
 from agentcli.workflows.ledger import CUT_SHORT, Attempt, StepLedger
 from agentcli.workflows.references import fill
@@ -57,6 +59,10 @@ class Run:
     ) -> str:
         wanted = parameters_of(tool).get("properties", {})
         args = {name: fill(value, known, kinds_of(wanted.get(name))) for name, value in step.args.items()}
+        if isinstance(template := step.args.get(command := traits_of(tool).command), str):
+            from agentcli.workflows.commands import fill_command
+
+            args[command] = fill_command(template, known, _runs_bash(tool))
         if last and last.result and last.is_done:
             if changed := (last.call["name"], last.call["args"]) != (step.target, turn.masked(args)):
                 where += ", though its config has changed since"
@@ -91,6 +97,11 @@ class Run:
         if step.is_agent:
             return self._agent.team.specialist(step.target, kept=self._ledger.history_of(step.name))
         return self._agent.catalog.get(step.target)
+
+
+def _runs_bash(tool: BaseTool) -> bool:
+    """On Windows, it is not known which shell a plugin uses."""
+    return os.name != "nt" or (kind_of(tool) == "built-in" and find_shell()[0] == "bash")
 
 
 def _check_arguments(step: WorkflowStep, tool: BaseTool) -> None:
