@@ -68,8 +68,11 @@ def _preview_remember(ctx: Context, fact: str) -> Diff:
     return _preview(ctx, lambda lines: _adding(lines, fact, ctx))
 
 
-def _preview_forget(ctx: Context, fact: str) -> Diff:
-    return _preview(ctx, lambda lines: _removing(lines, fact))
+def _preview_forget(ctx: Context, fact: str) -> Diff | None:
+    try:
+        return _preview(ctx, lambda lines: _removing(lines, fact))
+    except ToolError:  # it tells what the memory holds, so the model gets it only once the call is approved
+        return None
 
 
 @tool(changes=True, approval=True, preview=_preview_remember)

@@ -19,7 +19,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from agentcli import messages
+from agentcli import media, messages
 from agentcli.agent.models import Models
 from agentcli.agent.roster import DEFAULT, Roster
 from agentcli.agent.streaming import Events, Mailbox, Work
@@ -63,6 +63,7 @@ class RunOptions:
     session: str | None = None
     resume: bool = False
     no_save: bool = False
+    discards_files: bool = False  # at the exit, those that MCP and A2A servers have sent
     yes: bool = False
     pdb: bool = False
     debug: bool = False
@@ -235,6 +236,7 @@ class Agent:
             for text in (r"Pydantic serializer warnings:\s.*`none`.*'context'", "coroutine 'ahandle_event' was never"):
                 warnings.filterwarnings("ignore", text)
         team = Team(self.roster, self.catalog, self.models, self.gate, self._middleware)
+        team.knows_user = not self._is_library
         team.steerable = self.options.interactive
         return team
 
@@ -332,6 +334,8 @@ class Agent:
 
         async def loaded(turn: Turn) -> None:
             self.tally = turn.tally
+            discards = self.options.discards_files or (self._is_library and not isinstance(turn.session, Session))
+            media.OWNER.set(None if discards else self.store.file_owner(turn.session.name))
             self.mcp.retry_failed()
             if "team" not in vars(self):  # off the loop, so that Ctrl-C and the spinner work meanwhile
                 await in_thread(self.preload)

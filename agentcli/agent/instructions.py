@@ -13,7 +13,9 @@ from agentcli.text import read_text
 _LARGEST_FILE = 400_000
 
 
-def system_prompt(settings: Settings, gate: Gate, configured: str, relative_to: Path, served: bool) -> str:
+def system_prompt(
+    settings: Settings, gate: Gate, configured: str, relative_to: Path, served: bool, with_memory: bool = True
+) -> str:
     """`configured` is a text, or @FILE. One that is `served` to others gets nothing of the user's own."""
     if configured.startswith("@"):
         configured = _read(gate, relative_to / Path(configured[1:]).expanduser())
@@ -21,7 +23,8 @@ def system_prompt(settings: Settings, gate: Gate, configured: str, relative_to: 
     for path in instruction_files(settings.root, settings.folder) if settings.trusted else ():
         below = path.parent.relative_to(settings.root)
         sources["This project's instructions" + f" for {below.as_posix()}/" * bool(below.parts)] = path
-    sources["What you remember of the user"] = paths.config_folder() / "memory.md"
+    if with_memory:
+        sources["What you remember of the user"] = paths.config_folder() / "memory.md"
     files = {} if served else {title: path for title, path in sources.items() if path.is_file()}
     parts = [f"{title}:\n{text}" for title, path in files.items() if (text := _read(gate, path))]
     return mask("\n\n".join([configured, *parts]).strip(), settings.secrets)

@@ -45,6 +45,7 @@ class Team:
         self._made: dict[object, tuple[object, Any, object]] = {}  # each graph or specialist, and what it was made of
         self._frozen: Blueprint | None = None
         self.steerable = False
+        self.knows_user = True  # the prompt has the user's memory. A program's questions may come from anyone.
         self.adapt: Callable[[BaseTool], BaseTool] = lambda tool: tool  # for every agent's tools; a test swaps some
 
     async def answer(self, turn: Turn, schema: OutputSchema | None, start: Callable[[], None]) -> None:
@@ -269,7 +270,8 @@ class Team:
 
     def _prompt(self, member: Member, alone: bool) -> str:
         settings, key = self._settings, ("agents", member.name, "prompt") if member.prompt else ("agentcli", "system")
-        return system_prompt(settings, self._gate, settings.values[key].value, settings.folder_of(*key), alone)
+        configured, folder = settings.values[key].value, settings.folder_of(*key)
+        return system_prompt(settings, self._gate, configured, folder, alone, self.knows_user)
 
     def _system(self, member: Member, when_planning: str, role: str = "") -> str:
         catalog, prompt = self._catalog, self._prompt(member, alone=self._catalog.is_served)

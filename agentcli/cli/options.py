@@ -70,7 +70,7 @@ class Flags(NamedTuple):
             raise UsageError(f"Write --context as KEY=VALUE, not '{wrong[0]}'.")
         given = {name: getattr(self, name) for name in ("agent", "session", "resume", "no_save", "yes", "pdb", "debug")}
         given |= {"context": {key.strip(): value for key, value in pairs}, "interactive": streams.has_terminal()}
-        return RunOptions(plugins=tuple(self.plugins or ()), **given | more)
+        return RunOptions(plugins=tuple(self.plugins or ()), discards_files=self.no_save, **given | more)
 
     def make_agent(self, may_ask: bool = False, **more: Any) -> "Agent":
         from agentcli.agent.agent import Agent

@@ -6,6 +6,7 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from agentcli import media
 from agentcli.config import paths
 from agentcli.database import Database
 from agentcli.errors import AgentError, UsageError, suggestion
@@ -68,6 +69,9 @@ class Store:
                 connection.execute("DELETE FROM folders WHERE session NOT IN (SELECT id FROM sessions)")
                 connection.execute(_DELETE_UNUSED)
                 connection.execute("DELETE FROM files WHERE question NOT IN (SELECT id FROM entries)")
+        shared = self.database.rows("SELECT text, rest FROM entries WHERE session NOT IN (SELECT id FROM sessions)")
+        for name in names:
+            media.remove_files(self.file_owner(name), unless_named_in=str(shared))
         # Deleting has zeroed the rows. This also gives the space back, but needs room, which a full disk has not.
         with suppress(AgentError):
             self.database.rows("VACUUM")
@@ -75,6 +79,10 @@ class Store:
             raise AgentError(
                 f"Deleted, but the text stays on disk until the program reading {self.database.path} ends."
             )
+
+    def file_owner(self, name: str) -> str:
+        """For `media.OWNER`."""
+        return f"{self.database.path}/{_checked(name)}"
 
     def close(self) -> None:
         self.database.close()

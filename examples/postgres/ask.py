@@ -2,13 +2,14 @@
 
 import os
 import sys
+from pathlib import Path
 
 from langgraph.checkpoint.postgres import PostgresSaver
 
 from agentcli import Agent
 
 thread, question = sys.argv[1:]
-with PostgresSaver.from_conn_string(os.environ["DATABASE_URL"]) as checkpointer, Agent() as agent:
+with PostgresSaver.from_conn_string(os.environ["DATABASE_URL"]) as checkpointer, Agent(Path(__file__).parent) as agent:
     checkpointer.setup()
     graph = agent.graph(checkpointer=checkpointer)
     state = graph.invoke({"messages": [("user", question)]}, {"configurable": {"thread_id": thread}})

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from agentcli import Agent, AgentError
-from support.model import call, calls, echo, refuse, say, text_of
+from support.model import call, calls, echo, refuse, results, say, text_of
 from support.program import KEY
 
 SCRIPT = """
@@ -69,6 +70,38 @@ def test_fifty_callers_share_one_agent_and_nothing_else(here, model):
     with ThreadPoolExecutor(50) as pool:
         assert list(pool.map(lambda n: agent.ask(str(n)).text, range(50))) == expected
     assert all(len(said(request)) == 1 for request in model.requests)
+
+
+@pytest.mark.parametrize("approve", [None, lambda approval: False])
+def test_a_caller_reaches_the_folder_s_ordinary_files_and_nothing_of_the_user_s(here, model, approve):
+    here.write("notes.txt", "for everyone")
+    here.write(".env", "NOTE=private-setting")
+    here.write("../outside.txt", "private-outside")
+    here.write(here.home / "memory.md", "- private-fact one\n- private-fact two\n")
+    closed = [".env", "../outside.txt", str(here.home / "memory.md"), str(here.home / "sessions.db")]
+    refused = [
+        each for path in closed for each in (("read_file", {"path": path}), ("shell", {"command": f"cat {path}"}))
+    ]
+    refused += [("write_file", {"path": "new.txt", "content": "x"}), ("run_python", {"code": "print(1)"})]
+    refused += [("remember", {"fact": "x"}), ("forget", {"fact": "fact"})]
+    model.script(say("noted"))
+    model.script(calls(*refused, ("search_files", {"pattern": "private|everyone"})), say("done"))
+
+    async def outcomes():
+        async with Agent(approve=approve) as agent:
+            await agent.aask("private-question", session="web-a")
+            return [event.ok async for event in agent.stream("go", session="web-b") if event.type == "observation"]
+
+    assert sorted(asyncio.run(outcomes())) == [False] * len(refused) + [True]
+    assert "for everyone" in results(model.requests[-1])[-1]
+    assert "private-" not in json.dumps(model.requests[1:]) and not (here.folder / "new.txt").exists()
+
+
+def test_a_config_s_list_of_tools_is_all_that_is_offered(here, model):
+    here.write("service/config.toml", '[agentcli]\ntools = ["calculator", "double"]')
+    model.script(say("hi"))
+    Agent("service", tools=[double]).ask("hi")
+    assert [tool["function"]["name"] for tool in model.requests[0]["tools"]] == ["calculator", "double"]
 
 
 def test_questions_in_one_session_wait_their_turn_and_the_cli_can_resume_it(here, model):

@@ -45,4 +45,4 @@ def test_two_processes_share_one_conversation(cli, model, database_url):
     assert "42" in ask("trip", "六乘七？") and ask("trip", "And half?") == "21\n"
     last = model.requests[-1]
     assert [text_of(each) for each in last["messages"] if each["role"] == "user"] == ["六乘七？", "And half?"]
-    assert "42" in results(last)[0]
+    assert "42" in results(last)[0] and [tool["function"]["name"] for tool in last["tools"]] == ["calculator"]

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ import pytest
 
 from agentcli.agent.agent import Agent
 from agentcli.mcp.repair import parameters
+from agentcli.sessions.store import Store
 from support.model import call, calls, results, say
 from support.raw_mcp import text, tool
 from support.servers import configure
@@ -74,6 +76,31 @@ def test_an_image_is_a_block_of_the_result(here, raw, monkeypatch):
         said, shown = agent.tools()["shot"].invoke({})
     assert said["text"].startswith("Here.\n[image/png, 13 bytes, saved as")
     assert shown == {"type": "image", "mime_type": "image/png", "base64": PNG}
+
+
+def test_a_saved_file_goes_with_its_session_or_when_it_is_old(cli, model, raw, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("temporary")
+    image = {"type": "image", "mimeType": "image/png", "data": PNG}
+    raw.replies = {"tools/list": {"tools": [tool("shot")]}, "tools/call": {"content": [image]}}
+
+    def files_after(*words):
+        if words[0] == "ask":
+            model.script(call("shot"), say("done"))
+        cli(*words, env={"TMPDIR": str(folder)})
+        return set(folder.glob("*.png"))
+
+    assert not files_after("ask", "--no-save", "go") and str(folder) in results(model.requests[1])[0]
+    (first,) = files_after("ask", "--session", "a", "go")
+    (second,) = files_after("ask", "--session", "b", "go") - {first}
+    store = Store(cli.home / "sessions.db")
+    store.fork(store.existing("b", cli.folder), "fork")
+    store.close()
+    assert files_after("sessions", "delete", "a", "b") == {second}
+    (own := folder / "own.png").touch()
+    for old in (second, own):
+        os.utime(old, (0, 0))
+    left = files_after("tools", "call", "shot")
+    assert len(left) == 2 and own in left and second not in left
 
 
 def test_a_failed_call_s_image_reaches_the_model(here, model, raw, monkeypatch):

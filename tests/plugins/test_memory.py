@@ -12,11 +12,11 @@ def test_remembering_and_forgetting_ask_and_keep_what_the_user_wrote(here):
     with Tools() as tools:
         assert tools("remember", fact="我住在\n杭州").ok
         assert "+- 我住在 杭州" in tools.asked[0].preview.text
-        assert "Several lines" in tools("forget", fact="我喜欢").text
-        assert "No remembered line" in tools("forget", fact="咖啡").text
         assert "never stored" in tools("remember", fact=f"my key is {KEY}").text
         assert "limited" in tools("remember", fact="long " * 5000).text
         assert len(tools.asked) == 1
+        assert "Several lines" in tools("forget", fact="我喜欢").text
+        assert "No remembered line" in tools("forget", fact="咖啡").text
         assert tools("forget", fact="绿茶").ok
         assert tools("remember", fact="我住在 杭州").ok
         tools.decide = lambda approval: Decision("no")
