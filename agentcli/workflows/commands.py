@@ -24,6 +24,7 @@ _QUOTABLE = re.compile(
     r"|variable_assignments?|function_definition|heredoc_(body|content)"
 )
 _JOINS_ON = re.compile(r"(?<!\\)(\\\\)*(\\|\$\w*)\Z")  # would take the start of the value for its own
+_CLOSED = re.compile(r"\\.|`[^`]*`|\$\{[^{}]*\}|\$\((?:[^()]|\([^()]*\))*\)")  # an escape, or a whole expansion
 _WINDOWS_WORD = r"[\w./\\:+-]*[\w./:+-]"  # a backslash at the end would escape a quote
 _WINDOWS_QUOTED = r"([\w./\\:+ ,=@-]*[\w./:+ ,=@-])?"
 
@@ -44,7 +45,8 @@ def fill_command(template: str, known: Mapping[str, Any], is_bash: bool) -> str:
 class _BashCommand:
     def __init__(self, marked: str) -> None:
         self._marked, self._source = marked, marked.encode()
-        self._root = syntax_tree(self._source)
+        # The grammar misses the start of a here-document whose first line is like \section.
+        self._root = syntax_tree(re.sub(rb"\n\\(?=\w)", b"\n_", self._source))
         self._assignments = ""
         self._delimiters: dict[str, str] = {}  # of the here-documents that hold a value itself, with its reference
 
@@ -58,11 +60,15 @@ class _BashCommand:
             path.append(node)
             node = node.parent
         kind = path[0].type
-        heading = _text(_child(path[1 + (kind == "heredoc_content")], "heredoc_start")) if "heredoc" in kind else ""
+        redirect = path[1 + (kind == "heredoc_content")] if kind in ("heredoc_body", "heredoc_content") else None
+        heading = _text(_child(redirect, "heredoc_start")) if redirect else ""
         is_literal = kind == "raw_string" or bool(re.search(r"""['"\\]""", heading))
         if not is_literal and _JOINS_ON.search(before):
             raise _refusal(reference[0], "it follows a backslash, $ or $NAME. Write \\\\, \\$ or ${NAME} there")
-        if not (self._is_certain() and all(map(_is_quotable, path))):
+        # The grammar also misses some expansions in a here-document.
+        body = self._source[redirect.start_byte : start].decode() if redirect and not is_literal else ""
+        is_expanded = re.search(r"`|\$[({[]", _CLOSED.sub("", body))
+        if is_expanded or not (self._is_certain() and all(map(_is_quotable, path))):
             if _PLAIN.fullmatch(value) and not is_literal:
                 return value
             raise _refusal(
@@ -70,12 +76,12 @@ class _BashCommand:
                 "at that place, only a plain word or a number is safe. "
                 f'Start the command with value={reference[0]}; and use "$value" there',
             )
-        if heading and is_literal:
-            if _child(path[1 + (kind == "heredoc_content")], "<<-") and re.search(r"^\t", value, re.M):
+        if redirect and is_literal:
+            if _child(redirect, "<<-") and re.search(r"^\t", value, re.M):
                 raise _refusal(reference[0], "<<- would remove its tabs. Write << there")
             self._delimiters[re.sub(r"""['"\\]""", "", heading)] = reference[0]
             return value
-        if heading:  # a variable's value is not expanded again, and cannot end the document
+        if redirect:  # a variable's value is not expanded again, and cannot end the document
             self._assignments += f"{marker}={shlex.quote(value)}\n"
             return f"${{{marker}}}"
         if _PLAIN.fullmatch(value) and not after.startswith(("<", ">")):  # in 2>file, the 2 is no word
@@ -95,10 +101,12 @@ class _BashCommand:
         return self._assignments + command
 
     def _is_certain(self) -> bool:
-        """The grammar ends a here-document at a line that only starts like its delimiter, where bash goes on."""
+        """Whether it parsed, and each here-document starts and ends where it does for bash."""
         nodes = [self._root]
         for node in nodes:
             nodes += node.children
+            if node.type == "word" and _text(node).startswith("\n"):
+                return False
             if node.type == "heredoc_end" and node.parent:
                 line = self._source.split(b"\n")[node.start_point.row]
                 if (line.lstrip(b"\t") if _child(node.parent, "<<-") else line) != node.text:

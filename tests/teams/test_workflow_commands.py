@@ -32,6 +32,7 @@ def run(template, value, folder):
         ("cat <<EOF\n{{v}}\n$(echo a) '{{v}}' \"{{v}}\"\nEOF", "V\na 'V' \"V\"\n"),
         ("cat <<'EOF' | cat\n{{v}}\n$a {{v}}\nEOF\nprintf %s {{v}}", "V\n$a V\nV"),
         ('cat > out <<"END"\n  {{v}}\nEND\ncat out', "  V\n"),
+        ("cat <<EOF\n\\title {{v}}\nEOF", "\\title V\n"),
         ("cat <<-EOF\n\t{{v}}\n\tEOF", "V\n"),
     ],
 )
@@ -50,6 +51,8 @@ def test_bash_gets_the_value_itself(template, expected, tmp_path):
         ('echo "${{v}}"', "5"), ("echo \\{{v}}", "a b"), ("cat <<{{v}}\na\nb", "a b"),
         ("cat <<'EOF'\n{{v}}\nEOF", "a\nEOF\nb"), ("cat <<'EOF'\nE{{v}}\nEOF", "OF"),
         ("cat <<-'EOF'\n{{v}}\nEOF", "a\n\tb"), ("cat <<EOF\n  EOF\necho {{v}}\nEOF", "$(echo ran)"),
+        ("cat <<EOF\n\\[ {{v}}\nEOF", "a b"), ("cat <<EOF\n  $(( {{v}} ))\nEOF", "a b"),
+        ("cat <<EOF\n`echo '{{v}}'`\nEOF", "a b"),
     ],
 )  # fmt: skip
 def test_a_value_that_cannot_be_quoted_is_refused(template, value):
