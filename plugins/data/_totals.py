@@ -222,7 +222,8 @@ class Sums:
         if is_outer:
             odds *= _MARK**2
         elif shared and is_real and len(exact) >= 0.75 * len(rows):
-            is_pattern = closes or self._shapes[last] == _PARENT or len(rows) > (2 if shared == "label" else 1)
+            is_whole = closes and exact[max(exact)].start - 1 in (-1, *self._out, *rows)
+            is_pattern = is_whole or self._shapes[last] == _PARENT or len(rows) > (2 if shared == "label" else 1)
             odds *= _MARK ** min(len(rows), 2) if is_pattern else 10
         proved = [row for row, each in exact.items() if shared or is_outer or each.parts > 1]
         # A row that is filled in like any other may be a payment of the invoices above it.

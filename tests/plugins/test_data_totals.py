@@ -70,6 +70,12 @@ def test_a_tax_between_two_totals_is_in_doubt(tmp_path):
         query(saved(tmp_path, text), SUM)
 
 
+def test_a_total_that_equals_a_part_of_the_table_hides_no_subtotals(tmp_path):
+    text = "g,k,v\nx,a,7\nx,all,7\ny,b,4\ny,c,7\ny,all,11\nBoth,,18\n"  # 18 is also 7 + 11
+    with pytest.raises(ToolError, match=r'"data_without": 3 \| 18'):
+        query(saved(tmp_path, text), SUM)
+
+
 def test_a_row_that_a_total_adds_up_is_data(tmp_path):
     text = "g,k,v\nx,a,2\nx,b,6\nx,all,8\ny,c,1\ny,d,9\ny,e,7\ny,all,17\nz,f,7\nz,g,3\nz,all,10\n"
     assert query(saved(tmp_path, text), SUM).rows == [[7, 35]]  # though 9 is 2 + 6 + 1
