@@ -38,7 +38,8 @@ def main(count=200, seed=0):
                 outcomes["FAILED"] += 1
                 traceback.print_exc()
                 model.faults.clear()
-            print(f"{number + 1} of {count}", end="\r", file=sys.stderr)
+            if number % 20 == 19:
+                print(f"{number + 1} of {count}", file=sys.stderr)
         cli("stop", env=warm)
     print(f"{count - outcomes['FAILED']} of {count} sessions resumed whole (seed {seed}). Where the kills fell:")
     for outcome, times in outcomes.most_common():

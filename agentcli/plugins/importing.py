@@ -17,7 +17,7 @@ from agentcli.events import Json
 from agentcli.plugins import capture
 from agentcli.plugins.describe import collect, define, extensions_in
 from agentcli.plugins.failures import Unloadable, author_line, is_editable, reason
-from agentcli.plugins.namespace import Namespace
+from agentcli.plugins.namespace import Namespace, invalidate_import_caches
 from agentcli.plugins.running import Definition
 from agentcli.plugins.threads import Call, current
 from agentcli.shutdown import PLUGIN_PACKAGE
@@ -96,7 +96,7 @@ def _guarded(call: Call, label: str, load: Callable[[], tuple[Imported, set[str]
     """Raises `Unloadable`, which names the file and line."""
     if any(_state(file) != state for file, state in list(_outside.values())):
         forget_outside_modules()
-    importlib.invalidate_caches()
+    invalidate_import_caches()
     known, outside_before = set(sys.modules), len(_outside)
     # Only an import that is there to describe the plugin pays for being watched.
     is_watched = capture.is_installed() and not call.tool

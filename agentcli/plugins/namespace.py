@@ -23,8 +23,14 @@ from typing import Any
 
 from agentcli.shutdown import PLUGIN_PACKAGE, flush_files
 
+_invalidating = threading.Lock()
 _in_use: dict[str, Namespace] = {}  # by name
 _in_use_lock = threading.RLock()  # the garbage collector may close one at any moment
+
+
+def invalidate_import_caches() -> None:
+    with _invalidating:  # Python's own raises KeyError if two threads are in it, as a step's first calls are
+        importlib.invalidate_caches()
 
 
 class Namespace:

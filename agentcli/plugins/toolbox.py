@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import os
 import sys
 from collections.abc import Sequence
@@ -18,7 +17,7 @@ from agentcli.events import Emit, Notice
 from agentcli.plugin import ToolError
 from agentcli.plugins.cache import Cache, Contents, installed
 from agentcli.plugins.folder import Folder, is_installed
-from agentcli.plugins.namespace import Namespace, unit_name
+from agentcli.plugins.namespace import Namespace, invalidate_import_caches, unit_name
 from agentcli.plugins.sources import FolderSource, PackageSource, Plugin, Shared, Source, listed
 from agentcli.plugins.spec import BUILT_IN, EXTENSIONS, ToolSpec
 from agentcli.plugins.threads import Call, start
@@ -68,7 +67,7 @@ class Toolbox:
             contents = Contents()
             self.sources = [self._source(path, label, contents, packages) for path, label in self._places.items()]
         elif new_packages:
-            importlib.invalidate_caches()
+            invalidate_import_caches()
             for source in self.sources:
                 source.shared.cache = Cache(source.key, packages)
         changed = [path for source in self.sources for path in source.refresh(new_packages)]

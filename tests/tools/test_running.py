@@ -1,11 +1,14 @@
 """Whatever a tool does, the call ends in an observation and the run goes on."""
 
 import signal
+import sys
+import time
 
 import pytest
 
-from support.model import call, echo
+from support.model import call, calls, echo, results, say
 from support.program import wait_until
+from support.turn import converse
 
 RUN = '''
     import asyncio, getpass, json, logging, os, subprocess, sys, threading, time
@@ -136,3 +139,24 @@ def test_ctrl_c_ends_the_wait_for_a_slow_import(cli):
     run.send_signal(signal.SIGINT)
     err = run.communicate(timeout=50)[1]
     assert run.returncode == 130 and "Traceback" not in err and "took over" not in err
+
+
+def test_plugins_that_are_first_called_together_all_load(here, model, monkeypatch):
+    class Slow(dict):
+        """Holds open the moment in which Python has chosen an entry to drop."""
+
+        def __delitem__(self, key):
+            time.sleep(0.05)
+            super().__delitem__(key)
+
+    for name in "ab":
+        here.plugin(f'def {name}() -> str:\n    "Say."\n    return "{name}"', f"{name}.py")
+    here("tools", "list")  # so that they are not imported until they are called
+
+    def respond(request):
+        monkeypatch.setattr(sys, "path_importer_cache", Slow(sys.path_importer_cache, gone=None))
+        return calls(("a", {}), ("b", {}))
+
+    model.script(respond, say("ok"))
+    converse("go")
+    assert results(model.requests[-1]) == ["a", "b"]
