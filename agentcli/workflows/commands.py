@@ -23,6 +23,14 @@ _QUOTABLE = re.compile(
     r"|(command|process)_substitution|(file|heredoc|herestring)_redirect|(test|negated|declaration)_command"
     r"|variable_assignments?|function_definition|heredoc_(body|content)"
 )
+# Of those, the forms in which bash expands a word again, or takes it for arithmetic.
+_READ_TWICE = {
+    **dict.fromkeys(("command_substitution", "compound_statement", "test_command"), r"\s*\$?(`|\(\()"),
+    "file_redirect": r"\d*>&",
+    "declaration_command": r"\w+\s+-",
+    "command": r"let\s",
+    "array": r"(?s).*\[",
+}
 _JOINS_ON = re.compile(r"(?<!\\)(\\\\)*(\\|\$\w*)\Z")  # would take the start of the value for its own
 _CLOSED = re.compile(r"\\.|`[^`]*`|\$\{[^{}]*\}|\$\((?:[^()]|\([^()]*\))*\)")  # an escape, or a whole expansion
 _WINDOWS_WORD = r"[\w./\\:+-]*[\w./:+-]"  # a backslash at the end would escape a quote
@@ -60,6 +68,8 @@ class _BashCommand:
             path.append(node)
             node = node.parent
         kind = path[0].type
+        if kind == "comment":
+            return reference[0]
         redirect = path[1 + (kind == "heredoc_content")] if kind in ("heredoc_body", "heredoc_content") else None
         heading = _text(_child(redirect, "heredoc_start")) if redirect else ""
         is_literal = kind == "raw_string" or bool(re.search(r"""['"\\]""", heading))
@@ -71,11 +81,7 @@ class _BashCommand:
         if is_expanded or not (self._is_certain() and all(map(_is_quotable, path))):
             if _PLAIN.fullmatch(value) and not is_literal:
                 return value
-            raise _refusal(
-                reference[0],
-                "at that place, only a plain word or a number is safe. "
-                f'Start the command with value={reference[0]}; and use "$value" there',
-            )
+            raise _refusal(reference[0], "the shell reads that place twice, so it must be a plain word or a number")
         if redirect and is_literal:
             if _child(redirect, "<<-") and re.search(r"^\t", value, re.M):
                 raise _refusal(reference[0], "<<- would remove its tabs. Write << there")
@@ -118,10 +124,7 @@ def _is_quotable(node: Node) -> bool:
     text = _text(node)
     if node.type == "test_command" and text.startswith("[["):  # its comparisons of numbers are arithmetic
         return not re.search(r"\s-(eq|ne|[lg][te]|v)\s", text)
-    is_reread = node.type in ("command_substitution", "compound_statement", "test_command") and re.match(
-        r"\s*\$?(`|\(\()", text
-    )
-    return bool(_QUOTABLE.fullmatch(node.type)) and not is_reread
+    return bool(_QUOTABLE.fullmatch(node.type)) and not re.match(_READ_TWICE.get(node.type, "(?!)"), text)
 
 
 def _child(node: Node, kind: str) -> Node | None:

@@ -154,7 +154,7 @@ def test_a_repeat_runs_only_after_a_change(llama):
     look = act('stock(code="P1")')
     llama.steps += [look, act('order(code="P1", quantity=5)'), look, look, answer()]
     assert [name for name, *_ in actions(converse("Order 5 of P1"))] == ["stock", "order", "stock"]
-    assert "Action" not in llama.asked[4]["grammar"] and "same result as before" in llama.asked[4]["prompt"]
+    assert "Action" not in llama.asked[4]["grammar"] and "Not run again" in llama.asked[4]["prompt"]
 
 
 def test_a_call_that_guesses_at_a_result_waits(llama):
@@ -190,7 +190,7 @@ def test_a_refused_call_that_is_repeated_is_shown_as_refused_again(llama, here):
     llama.verdict = "no"
     llama.steps += [act('order(code="a", quantity=5)')] * 2 + [answer()]
     converse("Order 5 of b")
-    assert llama.asked[2]["prompt"].count("Observation: Error: Not run") == 2
+    assert llama.asked[2]["prompt"].count("Error: Not run") == 2
 
 
 def test_an_id_that_nobody_gave_is_looked_up_first(llama, tools):
@@ -272,3 +272,32 @@ def test_a_server_with_no_grammar_is_told_of_an_answer_that_is_only_an_id(model,
     model.script(say("Thought: It is O6.\nAnswer in English: O6"), say("Thought: None.\nAnswer in English: Owner O6"))
     assert converse("Whose is Rex?").texts("answer") == ["Owner O6"]
     assert "O6 is only an id" in model.requests[-1]["messages"][-1]["content"]
+
+
+def test_a_change_that_is_made_again_after_another_asks_first(llama, here):
+    llama.steps += [act(f'order(code="{code}", quantity=5)') for code in "aba"] + [answer()]
+    events = converse("Order 5 of a and of b")
+    assert "made once already" in events.texts("observation")[2] and (here.folder / "ordered").read_text() == "a 5b 5"
+
+
+def test_a_summary_in_the_middle_of_a_turn_leaves_the_check_and_the_language(llama, model, tools, here):
+    def nearly_full(request):
+        chunks = llama.respond(request)
+        if llama.asked[2:] == [request]:
+            chunks[-1]["tokens_evaluated"] = 7500
+        return chunks
+
+    model.respond = nearly_full
+    tools.write_text(TOOLS.replace("return 140", 'return "many words here " * 300'))
+    llama.steps += [act(f'stock(code="{code}")') for code in "abc"] + [act('order(code="a", quantity=5)'), answer()]
+    events = converse("这三个还有多少？")
+    assert "Compacting" in events.texts("notice")[0] and "you asked a question" in events.texts("observation")[3]
+    assert not (here.folder / "ordered").exists() and "[A-DF-Z]" in llama.asked[-1]["grammar"]
+
+
+@pytest.mark.parametrize("text", ["Q1. 2+2?\nAnswer: 4\nQ2. 3+3?", "Minutes:\nAction: Bo orders more."])
+def test_a_plain_answer_from_a_server_with_no_grammar_stays_whole(model, tools, text):
+    model.pages["/v1/models"] = {"data": [{"id": "scripted", "owned_by": "library"}]}
+    model.pages["/api/show"] = {"capabilities": ["completion"]}
+    model.script(say(text))
+    assert converse("Write it").texts("answer") == [text]

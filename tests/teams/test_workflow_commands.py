@@ -26,6 +26,7 @@ def run(template, value, folder):
         ("printf '<%s>' '{{v}}' 'a \"${{v}}\\{{v}}'", '<V><a "$V\\V>'),
         ('printf "<%s>" "{{v}}" "it\'s \\${{v}} ${PWD:0:0}{{v}}"', "<V><it's $V V>"),
         ("printf %s \"$(printf '<%s>' {{v}} \"{{v}}\" '{{v}}')\"", "<V><V><V>"),
+        ("printf %s {{v}} # with {{v}}", "V"),
         ("printf %s {{v}}>out; cat out", "V"),
         ('# it\'s a note\nx={{v}}; for y in {{v}}; do printf \'<%s>\' "$x" "$y"; done', "<V><V>"),
         ('if [ "{{v}}" = {{v}} ] && [[ -n x{{v}} ]]; then cat <<< {{v}}; fi', "V\n"),
@@ -47,12 +48,13 @@ def test_bash_gets_the_value_itself(template, expected, tmp_path):
     [
         ("echo `echo {{v}}`", "a b"), ('echo "`echo {{v}}`"', "a b"), ("echo $(( {{v}} + 1 ))", "a b"),
         ("(( {{v}} ))", "a b"), ("[[ '{{v}}' -eq 1 ]]", "a b"), ('echo "${x:-{{v}}}"', "a b"),
-        ("echo $'{{v}}'", "a b"), ("echo # {{v}}", "a\nb"), ('echo "{{v}}', "a b"), ("a[{{v}}]=1", "a b"),
+        ("echo $'{{v}}'", "a b"), ('echo "{{v}}', "a b"), ("a[{{v}}]=1", "a b"),
         ('echo "${{v}}"', "5"), ("echo \\{{v}}", "a b"), ("cat <<{{v}}\na\nb", "a b"),
         ("cat <<'EOF'\n{{v}}\nEOF", "a\nEOF\nb"), ("cat <<'EOF'\nE{{v}}\nEOF", "OF"),
         ("cat <<-'EOF'\n{{v}}\nEOF", "a\n\tb"), ("cat <<EOF\n  EOF\necho {{v}}\nEOF", "$(echo ran)"),
         ("cat <<EOF\n\\[ {{v}}\nEOF", "a b"), ("cat <<EOF\n  $(( {{v}} ))\nEOF", "a b"),
-        ("cat <<EOF\n`echo '{{v}}'`\nEOF", "a b"),
+        ("cat <<EOF\n`echo '{{v}}'`\nEOF", "a b"), ("echo >& {{v}}.log", "a b"), ("declare -i n={{v}}", "a b"),
+        ("let n={{v}}", "a b"), ("a=([{{v}}]=1)", "a b"),
     ],
 )  # fmt: skip
 def test_a_value_that_cannot_be_quoted_is_refused(template, value):

@@ -22,6 +22,7 @@ _OTHER_WAY = "Not found. Another tool that may find it is"
 _MOST_CALLS = 8  # in one step
 _LONGEST_THOUGHT = 900  # characters
 _LABEL = re.compile(r"^(?:Action: *|(?P<answer>Answer(?: in (?P<language>[^:\n]+))?: ?))", re.M)
+_UNMISTAKABLE = re.compile(r"Answer in |Action: *\[?[\w.-]+\(")
 _CALL = re.compile(r"(?:[\[,]\s*)?([^\n(\[\]]+?) *\(")
 _KEY = re.compile(r"\s*([^=(),\n]+?) *= *")
 _END = re.compile(r"\s*\)")
@@ -91,6 +92,8 @@ def _is_latin(text: str) -> bool:
 def split(text: str) -> tuple[str, re.Match[str] | None]:
     """The Thought, and the label after it. An Answer's label has the groups "answer" and "language"."""
     label = _LABEL.search(text)
+    if label and label.start() and not (text.startswith("Thought:") or _UNMISTAKABLE.match(text, label.start())):
+        label = None  # a line of a plain answer, from a server with no grammar
     return text[: label.start() if label else None].removeprefix("Thought:").strip(), label
 
 

@@ -7,11 +7,11 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolCall
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall
 from langchain_core.tools import BaseTool
 
 from agentcli.config import paths
-from agentcli.messages import calls_in, is_question, is_result, last_question, new_id, results_in, text_of
+from agentcli.messages import calls_in, is_question, is_result, is_summary, last_question, new_id, results_in, text_of
 from agentcli.models.channel import Channel
 from agentcli.models.protocols.guided import server
 from agentcli.models.protocols.guided.ids import occurs
@@ -86,13 +86,15 @@ Check: asked to cancel; it books -> no
 """
 _LONGEST = 400  # characters of a result or a call that the check reads
 _MOST_RESULTS = 4
+_NOT_ASKED = "you may not have asked for this change"
 
 
 async def mark_unrequested(
     step: AIMessage, messages: Sequence[BaseMessage], tools: Mapping[str, BaseTool], channel: Channel
 ) -> None:
-    if (start := last_question(messages)) is None:
-        return
+    messages = with_request(messages)
+    turn = messages[last_question(messages) or 0 :]
+    said = [text_of(each) for each in turn if is_question(each)]
     for call in step.tool_calls:
         if not (tool := tools.get(call["name"])):
             continue
@@ -101,13 +103,24 @@ async def mark_unrequested(
         if traits.approval or traits.command or traits.agent or not await changes(tool, channel):
             continue
         reason = (
-            _replaced_value(call, messages[start:])
-            or await _only_a_question(text_of(messages[start]), channel)
+            ("" if said else _NOT_ASKED)
+            or _made_before(call, turn)
+            or _replaced_value(call, turn)
+            or await _only_a_question(said[-1], channel)
             or await _mismatch(call, tool, messages, channel)
         )
         if reason:
             call["id"] = call["id"] or new_id()
             step.response_metadata.setdefault("unrequested", {})[call["id"]] = reason
+
+
+def with_request(messages: Sequence[BaseMessage]) -> Sequence[BaseMessage]:
+    """Puts the turn's question back, if a summary has taken its place."""
+    if last_question(messages) is None:
+        for place, message in enumerate(messages):
+            if is_summary(message) and (quotes := message.additional_kwargs.get("quotes")):
+                return [*messages[:place], HumanMessage(quotes[-1]), *messages[place + 1 :]]
+    return messages
 
 
 async def changes(tool: BaseTool, channel: Channel) -> bool:
@@ -148,7 +161,14 @@ async def _mismatch(call: ToolCall, tool: BaseTool, messages: Sequence[BaseMessa
     lines += [f"Call: {call_text(call)}  # {tool.description}", "Check: asked"]
     case = "\n".join(" ".join(line.split())[: None if line.startswith("Request") else _LONGEST] for line in lines)
     verdict = await server.choose([Part("user", CHECK)], ["yes", "no"], channel, CHECK_EXAMPLES + case, reasons=True)
-    return "" if verdict == "yes" else "you may not have asked for this change"
+    return "" if verdict == "yes" else _NOT_ASKED
+
+
+def _made_before(call: ToolCall, turn: Sequence[BaseMessage]) -> str:
+    """It may be "on, off, and on again", or an order that is placed twice."""
+    done = {key for key, result in results_in(turn).items() if result.status != "error"}
+    is_done = any(each["id"] in done and call_text(each) == call_text(call) for each in calls_in(turn))
+    return "the same change has been made once already" if is_done else ""
 
 
 def _replaced_value(call: ToolCall, turn: Sequence[BaseMessage]) -> str:

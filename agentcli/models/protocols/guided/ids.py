@@ -51,7 +51,7 @@ def _values(result: Any, label: str) -> Iterator[tuple[str, Any]]:
         pairs: Iterable[tuple[str, Any]] = result.items() if isinstance(result, dict) else ((label, v) for v in result)
         for key, value in pairs:
             yield from _values(value, key)
-    elif re.fullmatch(r"\S*\d\S*", str(result)):
+    elif re.fullmatch(r"(?=.*\d)\S{1,100}", str(result)):
         yield label, result
 
 

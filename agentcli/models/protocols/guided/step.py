@@ -32,7 +32,8 @@ async def reply(
     start, only_named = preamble(instructions, tools, _budget(channel) // 2)
     await server.read_ahead(start, channel)
     only_named -= {call["name"] for call in calls_in(rest)} | {tool.name for tool in tools if _is_obvious(tool)}
-    offered, turn = {tool.name: tool for tool in tools}, rest[last_question(rest) or 0 :]
+    offered, turn = {tool.name: tool for tool in tools}, guard.with_request(rest)
+    turn = turn[last_question(turn) or 0 :]
     request, earlier, parts = text_of(turn[0]), list(calls_in(turn)), [*start, *map(part_of, rest)]
     known = "\n".join(part.text for part in parts[len(start) - 1 :] if part.role != "assistant")
     shape = form.Form(offered, schema, request)
@@ -66,9 +67,10 @@ async def reply(
             break
         if not new:
             same = [each for each in earlier if call_text(each) == call_text(call)][-1]
-            parts += [tried, part_of(results_in(turn)[same["id"]])]
+            result = part_of(results_in(turn)[same["id"]]).text.removeprefix("Observation: ")
+            parts += [tried, Part("tool", f"Observation: Not run again. The first time, it gave: {result}")]
             # Given the other tools, it would try them at random.
-            opening, grammar = " That is the same result as before.", form.Form({}, schema, request).free()
+            opening, grammar = " I have that result already.", form.Form({}, schema, request).free()
         elif call["name"] in only_named:
             only_named.remove(call["name"])
             parts += [tried, Part("tool", f"Observation: Not run yet. Read this: {signature(offered[call['name']])}")]
@@ -188,5 +190,5 @@ async def _is_repeat(call: ToolCall, earlier: list[ToolCall], tools: dict[str, B
     if call_text(call) not in written:
         return False
     since = earlier[len(written) - written[::-1].index(call_text(call)) :]
-    others = {each["name"] for each in since} & tools.keys() - {call["name"]}
+    others = {each["name"] for each in since} & tools.keys()
     return not any([await guard.changes(tools[name], channel) for name in others])
