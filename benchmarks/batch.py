@@ -54,16 +54,15 @@ class Model(BaseHTTPRequestHandler):
         pass
 
 
-def measure(label, command, rows, scale=1, output=None):
+def measure(label, command, rows, scale=1, output=None, with_usage=True):
     Path("rows.csv").write_text("text\n" + "".join(f"row{n}\n" for n in range(rows)))
     started = time.perf_counter()
     with open("printed", "w") as printed:
         usage = os.wait4(subprocess.Popen(command, stdout=printed, stdin=subprocess.DEVNULL).pid, 0)[2]
     seconds, cpu = (time.perf_counter() - started) * scale, (usage.ru_utime + usage.ru_stime) * scale
     assert Path(output or "printed").read_text().count("ROW") == rows, label
-    print(
-        f"{label:<28}{rows * scale:>9,.0f} rows{seconds:>9.1f} s{cpu:>9.1f} s of CPU{usage.ru_maxrss / 1000:>7.0f} MB"
-    )
+    used = f"{cpu:>9.1f} s of CPU{usage.ru_maxrss / 1000:>7.0f} MB" * with_usage
+    print(f"{label:<28}{rows * scale:>9,.0f} rows{seconds:>9.1f} s{used}")
 
 
 def main(options, url):
@@ -75,6 +74,12 @@ def main(options, url):
     subprocess.run([*program[:3], "tools", "list", "--plugins", "tools"], check=True, capture_output=True)
     for rows in filter(None, [options.rows, options.memory]):
         measure("agentcli batch, cold", [*program, "-o", f"{rows}.jsonl"], rows, output=f"{rows}.jsonl")
+    with tempfile.TemporaryDirectory() as sockets:  # a warm run is the helper's child, so only its time is known
+        warm = ["env", "AGENTCLI_WARM_SECONDS=60", f"XDG_RUNTIME_DIR={sockets}"]
+        subprocess.run([*warm, *program, "--limit", "1", "-o", "first.jsonl"], check=True)
+        time.sleep(5)  # the helper starts meanwhile
+        measure("agentcli batch, warm", [*warm, *program, "-o", "warm.jsonl"], options.rows, 1, "warm.jsonl", False)
+        subprocess.run([*warm, *program[:3], "stop"], check=True, capture_output=True)
     measure("create_agent, abatch", [sys.executable, "-c", STOCK, url], options.rows)
     if options.llm:
         entry = {"model_id": "m", "model_name": "m", "api_base": url, "supports_tools": True}
