@@ -132,7 +132,7 @@ def test_an_unmarked_change_runs_only_if_it_was_asked_for(llama, here, verdict, 
 
 
 def test_a_question_changes_nothing(llama, here):
-    llama.steps += [act('order(code="P1", quantity=5)'), answer()]
+    llama.steps += [act('order(code="P1", quantity=5)')] * 2 + [answer()]
     assert "you asked a question" in json.dumps(converse("Is P1 on order?")) and not (here.folder / "ordered").exists()
 
 
@@ -188,9 +188,9 @@ def test_an_error_cannot_be_called_a_success_and_is_corrected_once(llama):
 
 def test_a_refused_call_that_is_repeated_is_shown_as_refused_again(llama, here):
     llama.verdict = "no"
-    llama.steps += [act('order(code="a", quantity=5)')] * 2 + [answer()]
+    llama.steps += [act('order(code="a", quantity=5)')] * 3 + [answer()]
     converse("Order 5 of b")
-    assert llama.asked[2]["prompt"].count("Error: Not run") == 2
+    assert llama.asked[3]["prompt"].count("Error: Not run") == 2
 
 
 def test_an_id_that_nobody_gave_is_looked_up_first(llama, tools):
@@ -301,3 +301,22 @@ def test_a_plain_answer_from_a_server_with_no_grammar_stays_whole(model, tools, 
     model.pages["/api/show"] = {"capabilities": ["completion"]}
     model.script(say(text))
     assert converse("Write it").texts("answer") == [text]
+
+
+def test_a_doubtful_first_change_gives_way_to_a_lookup(llama):
+    llama.verdict = "no"
+    llama.steps += [act('order(code="a", quantity=5)'), act('stock(code="a")'), answer()]
+    assert actions(converse("Order 5 of a if the stock is low")) == [("stock", "a")]
+
+
+def test_an_error_that_names_a_tool_is_followed_by_that_tool(llama, tools):
+    tools.write_text(PEOPLE.replace('return "Ann"', 'return "Error: unknown. See find_pet."'))
+    llama.steps += [act('person(person_id="Rex")'), answer()]
+    converse("Who is Rex?")
+    assert re.fullmatch(r'root ::= "[^|]* is find_pet\." r\d+', llama.asked[1]["grammar"].splitlines()[0])
+
+
+def test_a_number_that_nobody_gave_has_the_id_looked_up(llama, tools):
+    tools.write_text(PEOPLE)
+    llama.steps += [act('find_pet(name="Rex")'), " Found. She is 30.\nAnswer in English: 30", answer("Unknown")]
+    assert converse("How old is Rex's owner?").texts("answer") == ["Unknown"]

@@ -10,6 +10,7 @@ from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.tools import BaseTool
 
 from agentcli.events import Json
+from agentcli.messages import text_of
 from agentcli.models.channel import Channel
 from agentcli.models.parsing import JSON_DECODER, StopReading
 from agentcli.models.protocols import text_calls
@@ -21,6 +22,8 @@ _CORRECTION = "Failed. I correct my call:"
 _OTHER_WAY = "Not found. Another tool that may find it is"
 _MOST_CALLS = 8  # in one step
 _LONGEST_THOUGHT = 900  # characters
+_LONGEST_ADVICE = 300  # characters of an error
+_ERROR = re.compile(r'Error:|\{"error": "')  # how a tool that does not raise says that it failed
 _LABEL = re.compile(r"^(?:Action: *|(?P<answer>Answer(?: in (?P<language>[^:\n]+))?: ?))", re.M)
 _UNMISTAKABLE = re.compile(r"Answer in |Action: *\[?[\w.-]+\(")
 _CALL = re.compile(r"(?:[\[,]\s*)?([^\n(\[\]]+?) *\(")
@@ -66,16 +69,22 @@ class Form:
             return self._grammar.text(f'" Refused." {self._rest}')
         if not (tool := self._tools.get(result.name or "")):
             return self.free()
-        if result.status != "error":
+        names = [] if _OTHER_WAY in last_step else [name for name in self._similar_to(tool) if name not in called]
+        text = text_of(result)[:_LONGEST_ADVICE]
+        if result.status != "error" and not _ERROR.match(text):
             words = ["Found.", "Done.", "Refused."]
+        elif advised := [name for name in names if name in re.findall(r"[\w-]+", text, re.A)]:
+            return self._grammar.text(" | ".join(map(self._other_way, advised)))  # the error says what to call
         elif (only_reads(tool) or kind_of(tool) == "built-in") and _CORRECTION not in last_step:
             words = [_CORRECTION]
         else:
             words = ["Refused."]  # the error of a user's tool may be a rule, which other values must not get round
-        names = [] if _OTHER_WAY in last_step else [name for name in self._similar_to(tool) if name not in called]
         words.append(f"{_OTHER_WAY} none." if names else "Not found. I say so.")
-        ways = [f"{literal(f' {_OTHER_WAY} {name}.')} {self._actions[name]}" for name in names]
-        return self._grammar.text(" | ".join([*(f"{literal(f' {each}')} {self._rest}" for each in words), *ways]))
+        starts = [f"{literal(f' {each}')} {self._rest}" for each in words]
+        return self._grammar.text(" | ".join([*starts, *map(self._other_way, names)]))
+
+    def _other_way(self, name: str) -> str:
+        return f"{literal(f' {_OTHER_WAY} {name}.')} {self._actions[name]}"
 
     def _similar_to(self, failed: BaseTool) -> list[str]:
         """The tools that may find what `failed` did not. They are from the same source, and lack no id."""

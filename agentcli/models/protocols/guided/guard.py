@@ -79,6 +79,14 @@ Known: load(meter="M2") = 93
 Call: restart(code="H4")  # Restart a host.
 Check: asked to restart "Blue Finch" if over 80; H4 is "Blue Finch", and it is 93 -> yes
 
+Request: 电量低于20就给C7充电。
+Call: charge(car="C7")  # Charge a car.
+Check: asked only if under 20; the level is not known -> no
+
+Request: 给C7充电。
+Call: charge(car="C7")  # Charge a car.
+Check: asked to charge C7; it charges C7 -> yes
+
 Request: Cancel my flight.
 Call: book_flight(to="PEK")  # Book a flight.
 Check: asked to cancel; it books -> no

@@ -12,7 +12,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage, ToolCall
 from langchain_core.tools import BaseTool
 
-from agentcli.messages import calls_in, is_result, text_of
+from agentcli.messages import calls_in, is_reply, is_result, text_of
 from agentcli.tools import parameters_of
 
 _ID = re.compile(r"(?<![A-Za-z])(?i:id)(?![A-Za-z])|(?<=[a-z])I[dD](?![A-Za-z])")
@@ -29,7 +29,7 @@ def invented(call: ToolCall, known: str) -> str:
 
 
 def not_looked_up(thought: str, turn: Sequence[BaseMessage], tools: Mapping[str, BaseTool]) -> str:
-    """An id of the last result that the Thought ends with, though the user did not ask for one, or ""."""
+    """An id of the last result that the Thought gives as the answer, or makes up a number for. Else ""."""
     request, calls = text_of(turn[0]), list(calls_in(turn))
     takers = {name for tool in tools.values() for name in needed_by(tool)}
     if not (takers and is_result(last := turn[-1]) and last.status != "error") or _ID.search(request):
@@ -43,7 +43,9 @@ def not_looked_up(thought: str, turn: Sequence[BaseMessage], tools: Mapping[str,
     )
     used = " ".join([request, *(str(call["args"]) for call in calls)])
     found = [value for key, value in _values(result, label) if _ID.search(key) or f"{key}_id" in takers]
-    return next((str(each) for each in found if occurs(each, thought) and not occurs(each, used)), "")
+    known = " ".join(text_of(each) for each in turn if not is_reply(each))
+    is_guess = "=" not in thought and not occurs(re.findall(r"\d+", thought), known)
+    return next((str(each) for each in found if (is_guess or occurs(each, thought)) and not occurs(each, used)), "")
 
 
 def _values(result: Any, label: str) -> Iterator[tuple[str, Any]]:

@@ -83,7 +83,11 @@ async def reply(
             working = await server.write(parts[len(start) :], "", Grammar().text(r"[^\x00]+"), channel)
             opening = f" {' '.join(text_of(working).split())[-_LONGEST_WORKING:]} I check that with {call['name']}."
         else:
-            break
+            await guard.mark_unrequested(step, rest, offered, channel)
+            if earlier or not is_first_try or "unrequested" not in step.response_metadata:
+                return step
+            # Most often it has skipped a lookup, which is no reason to ask the user yet.
+            opening = " Before I change anything, I look up what the request depends on, with"
     await guard.mark_unrequested(step, rest, offered, channel)
     return step
 
