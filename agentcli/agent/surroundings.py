@@ -34,9 +34,7 @@ class Surroundings:
             return "" if has_own_prompt else today
         folder, root = self._settings.folder, self._settings.root
         lines = [_ON_EDITING] * writes + [_ON_COMMANDS] * (writes and runs)
-        lines += [f"Working folder: {folder} (give paths relative to it)"] + [f"Project root: {root}"] * (
-            root != folder
-        )
+        lines += [f"Working folder: {folder}"] + [f"Project root: {root}"] * (root != folder)
         if runs:
             system = platform.system().replace("Darwin", "macOS")
             shell = find_shell()[0] if os.name == "nt" else "bash"

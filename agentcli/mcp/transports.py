@@ -68,8 +68,7 @@ class Stdio:
             raise AgentError(f"its folder {server.cwd} is not there.")
         command = os.path.join(server.cwd, server.command) if os.path.dirname(server.command) else server.command
         if not (program := find_program(command, env.get("PATH"))):
-            remedy = 'Put its arguments in "args".' if " " in server.command else "Install it, or give its full path."
-            raise AgentError(f"the command '{server.command}' was not found. {remedy}")
+            raise AgentError(f"the command '{server.command}' was not found. Install it, or give its full path.")
         words = supervised([program, *server.args], grace=1, has_input=True)
         return StdioServerParameters(command=words[0], args=words[1:], env=env, cwd=server.cwd)
 

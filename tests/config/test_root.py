@@ -34,7 +34,7 @@ def test_the_root_applies_from_a_subfolder_once_it_is_trusted(cli, model):
     *own, where = system_of(model.requests[1]).split("\n\n")
     assert [part.splitlines()[-1] for part in own] == ["Their prompt.", "Their instructions.", "Their inner ones."]
     assert "theirs" in offered(model.requests[1]) and len(where) < 300 + 2 * len(str(root))
-    assert f"folder: {root}/src (give paths relative to it)\nProject root: {root}\n" in where
+    assert f"folder: {root}/src\nProject root: {root}\n" in where
     assert "bash. Git: branch fix-it." in where
     assert str(date.today().year) in where
 
@@ -94,4 +94,4 @@ def test_an_agent_is_told_only_what_its_tools_can_use(here, model):
     assert str(here.folder) not in (served := system_of(model.requests.pop())) and "Today" not in served
     sums, reader = (system_of(request).split("\n\n")[-1] for request in model.requests)
     assert sums.startswith("Today is") and "\n" not in sums
-    assert reader == f"Working folder: {here.folder} (give paths relative to it)\n{sums}"
+    assert reader == f"Working folder: {here.folder}\n{sums}"

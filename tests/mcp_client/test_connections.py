@@ -25,7 +25,7 @@ SILENT = {"command": "sh", "args": ["-c", "echo $$ > silent.pid; exec sleep 600"
 
 def test_dead_and_silent_servers_are_named_and_the_turn_goes_on(here, model):
     configure(
-        here, dead={"command": sys.executable, "args": ["-c", "import absent"]}, missing={"command": "npx -y thing"},
+        here, dead={"command": sys.executable, "args": ["-c", "import absent"]}, missing={"command": "absent -y thing"},
         closed={"url": f"http://127.0.0.1:{free_port()}/mcp"}, wrong={"url": model.url}, silent=SILENT,
         odd={"url": "http://127.0.0.1:1/\x01"},
         unset={"command": "sh", "env": {"A": "${NOT_SET}"}}, off={"command": "absent", "disabled": True},
@@ -43,7 +43,7 @@ def test_dead_and_silent_servers_are_named_and_the_turn_goes_on(here, model):
     assert [event["text"] for event in events if event["type"] == "answer"] == ["42", "again"]
     notices = [event["text"] for event in events if event["type"] == "notice"]
     for name, cause in {
-        "dead": "No module named 'absent'", "missing": 'Put its arguments in "args"', "closed": "cannot be reached",
+        "dead": "No module named 'absent'", "missing": "was not found", "closed": "cannot be reached",
         "wrong": "HTTP 404", "silent": "has not answered", "unset": "NOT_SET is not set", "odd": "URL",
     }.items():  # fmt: skip
         assert sum(f"'{name}'" in text and cause in text for text in notices) == 1, (name, notices)

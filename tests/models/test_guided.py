@@ -320,3 +320,11 @@ def test_a_number_that_nobody_gave_has_the_id_looked_up(llama, tools):
     tools.write_text(PEOPLE)
     llama.steps += [act('find_pet(name="Rex")'), " Found. She is 30.\nAnswer in English: 30", answer("Unknown")]
     assert converse("How old is Rex's owner?").texts("answer") == ["Unknown"]
+
+
+def test_a_long_number_that_was_not_worked_out_is_not_shown(llama, here):
+    llama.steps += [act('stock(code="a")', 'stock(code="b")'), answer("290"), act('calculator(expression="140 + 140")')]
+    llama.steps += [answer("280")]
+    events = converse("How many a and b?")
+    assert events.texts("answer") == ["280"] and "290" not in json.dumps([each.get("text") for each in events])
+    assert "Working folder: .\n" in llama.asked[0]["prompt"] and str(here.folder) not in llama.asked[0]["prompt"]

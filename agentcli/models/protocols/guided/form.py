@@ -4,7 +4,7 @@ A small model hardly follows rules or examples, but it goes on well from words t
 """
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 
 from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.tools import BaseTool
@@ -127,25 +127,28 @@ def read_calls(text: str, place: int) -> list[ToolCall]:
 
 
 class Stream:
-    """Shows the Answer as it comes. The Thought is held until it is known what follows it.
+    """Shows the Answer as it comes, and hangs up on a model that starts to write an Observation.
 
-    It hangs up on a model that starts to write an Observation, or an Answer whose Thought `is_too_early`.
+    The Thought is held until it is known what follows it. So are `held` characters of the Answer, which may be refused.
     """
 
-    def __init__(self, channel: Channel, is_too_early: Callable[[str], object]) -> None:
-        self._channel, self._is_too_early, self._text, self._is_answering = channel, is_too_early, "", False
+    def __init__(self, channel: Channel, held: int) -> None:
+        self._channel, self._held, self._text, self.is_shown = channel, held, "", False
 
     def feed(self, piece: str) -> None:
-        if self._is_answering:
+        if self.is_shown:
             return self._channel.show(piece)
         self._text += piece
-        thought, label = split(self._text)
-        if not label or not (rest := self._text[label.end() :]):
-            return None
-        if self._is_too_early(thought) if label["answer"] else "\nObservation:" in rest:
-            raise StopReading
-        if label["answer"]:
-            self._is_answering = True
-            self._channel.think(thought)
-            self._channel.show(rest)
+        if label := split(self._text)[1]:
+            if not label["answer"] and "\nObservation:" in self._text[label.end() :]:
+                raise StopReading
+            if len(self._text) - label.end() > self._held:
+                self.show()
         return None
+
+    def show(self) -> None:
+        thought, label = split(self._text)
+        if label and label["answer"] and not self.is_shown:
+            self.is_shown = True
+            self._channel.think(thought)
+            self._channel.show(self._text[label.end() :])

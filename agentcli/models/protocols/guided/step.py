@@ -20,6 +20,8 @@ _TRIES = 3
 _FORMULA = re.compile(r"[\d)](?: ?[*+] ?| [-/] )[\d(]")  # but not a date
 _WORD = re.compile(r"[^\W\d]{2}")
 _SENTENCES = re.compile(r"[.?!] +\S|[。？！]\S")
+_LONGEST_CHECKED = 160  # characters of an Answer that are held back to check it
+_LONG_NUMBER = re.compile(r"\d{3,}")  # shorter ones it works out well in its head
 _LONGEST_WORKING = 600  # characters
 
 
@@ -29,7 +31,7 @@ async def reply(
     instructions, rest = wire.split_system(messages)
     if not tools and not any(calls_in(rest)):
         return await _plain_reply(messages, schema, channel)
-    start, only_named = preamble(instructions, tools, _budget(channel) // 2)
+    start, only_named = _preamble(instructions, tools, channel)
     await server.read_ahead(start, channel)
     only_named -= {call["name"] for call in calls_in(rest)} | {tool.name for tool in tools if _is_obvious(tool)}
     offered, turn = {tool.name: tool for tool in tools}, guard.with_request(rest)
@@ -43,21 +45,19 @@ async def reply(
     else:
         # Left alone, a small model goes straight to the last tool that it needs, and invents that tool's input.
         opening, grammar = " The user gave", shape.with_plan()
-
-    def bare_id(thought: str) -> str:
-        return ids.not_looked_up(thought, turn, offered) if is_first_try else ""
-
     for tries in range(1, _TRIES + 1):
         is_first_try = tries == 1
         if not (is_first_try or server.is_guided(parts, channel)):  # a chat cannot be given its first words
             parts.append(Part("user", f"Go on from this:\nThought:{opening}"))
-        step = await _step(parts, f"Thought:{opening}", grammar, offered, channel, bare_id)
+        is_checked = is_first_try and is_result(last)
+        stream = form.Stream(channel, _LONGEST_CHECKED if is_checked else 0)
+        step = await _step(parts, f"Thought:{opening}", grammar, offered, channel, stream.feed)
         grammar = shape.free()
         if not step.tool_calls:
-            if not (found := bare_id(reasoning_of(step))):
+            if not (is_checked and not stream.is_shown and (objection := _objection(step, turn, offered, known))):
+                stream.show()
                 return step
-            # The Answer was not shown. The Thought goes on, and may still come to the same end.
-            opening = f" {reasoning_of(step)} But {found} is only an id. The tool that takes it is"
+            opening = f" {reasoning_of(step)} {objection}"  # the Thought goes on, and may still come to the same end
             continue
         call, tried = step.tool_calls[0], part_of(step)
         new = [each for each in step.tool_calls if not await _is_repeat(each, earlier, offered, channel)]
@@ -114,7 +114,7 @@ async def read_ahead(instructions: str, tools: Sequence[BaseTool], is_native: bo
         parts = [Part("system", instructions)] if instructions else []
         await server.read_ahead(parts, channel, [native.describe(tool) for tool in tools])
     else:
-        await server.read_ahead(preamble(instructions, tools, _budget(channel) // 2)[0], channel)
+        await server.read_ahead(_preamble(instructions, tools, channel)[0], channel)
 
 
 def _fits_natively(tools: Sequence[BaseTool], channel: Channel) -> bool:
@@ -149,9 +149,9 @@ async def _step(
     grammar: str,
     tools: Mapping[str, BaseTool],
     channel: Channel,
-    is_too_early: Callable[[str], object],
+    on_text: Callable[[str], None],
 ) -> AIMessage:
-    step = await server.write(parts, opening, grammar, channel, form.Stream(channel, is_too_early).feed)
+    step = await server.write(parts, opening, grammar, channel, on_text)
     text = str(step.content)
     thought, label = form.split(text)
     if step.tool_calls or (not label and not text.startswith("Thought:")):  # from a server with no grammar
@@ -168,6 +168,24 @@ async def _step(
     if not step.tool_calls:
         text_calls.set_fault(step, "That step is malformed. After the Thought, write an Action or the Answer.")
     return step
+
+
+def _objection(step: AIMessage, turn: Sequence[BaseMessage], tools: Mapping[str, BaseTool], known: str) -> str:
+    """Why an Answer is too early, in words that the model can go on from, or ""."""
+    thought, answer = reasoning_of(step), text_of(step)
+    if not thought or not step.additional_kwargs.get("language"):
+        return ""
+    if found := ids.not_looked_up(f"{thought} {answer}", turn, tools):
+        return f"But {found} is only an id. The tool that takes it is"
+    if not ids.occurs(_LONG_NUMBER.findall(answer.replace(",", "")), f"{known} {thought}".replace(",", "")):
+        return "I must not guess the result, so I work it out with"
+    return ""
+
+
+def _preamble(instructions: str, tools: Sequence[BaseTool], channel: Channel) -> tuple[list[Part], set[str]]:
+    # A small model miscopies a long path. Without it, the saved prompt also serves in any folder.
+    here = re.sub(rf"(?<= ){re.escape(str(channel.settings.folder))}$", ".", instructions, flags=re.M)
+    return preamble(here, tools, _budget(channel) // 2)
 
 
 def _is_word_problem(call: ToolCall, request: str) -> bool:
