@@ -227,7 +227,7 @@ def test_a_problem_in_words_is_worked_out_before_its_formula_is_used(llama):
     events = converse("I have 7 pens. Bo has twice as many. How many has Bo?", "What is 9 doubled?")
     assert actions(events) == [("calculator", "7 * 2"), ("calculator", "9 * 2")]
     assert events.texts("thought")[0].startswith("Twice 7 is 14.") and events.texts("answer") == ["14", "18"]
-    assert "Tools:" not in llama.asked[1]["prompt"]
+    assert "Tools:" not in llama.asked[1]["prompt"] and re.match(r"root ::= r\d+\n", llama.asked[2]["grammar"])
 
 
 def test_a_cut_step_runs_nothing(llama):

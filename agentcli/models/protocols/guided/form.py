@@ -56,6 +56,10 @@ class Form:
     def free(self) -> str:
         return self._grammar.text(self._rest)
 
+    def with_call(self, name: str) -> str:
+        """The Thought is whole already."""
+        return self._grammar.text(self._actions[name])
+
     def with_plan(self) -> str:
         """One sentence, and then a plan. Without one, the model goes astray far more often."""
         return self._grammar.text(rf'" " ([^\n.] | "." [^ \n]){{1,250}} [."。] " Plan:" {self._rest}')

@@ -78,10 +78,11 @@ async def reply(
         elif is_first_try and (name := ids.invented(call, known)):
             parts += [tried, Part("tool", f"Observation: Not run, since nobody gave that {name}.")]
             opening = f" I need the {name} first. The tool that gives it is"
-        elif is_first_try and not earlier and _is_word_problem(call, request):
+        elif is_first_try and not earlier and call["name"] in offered and _is_word_problem(call, request):
             # Its formula is mostly wrong unless it has first worked the problem out, as it would with no tools.
             working = await server.write(parts[len(start) :], "", Grammar().text(r"[^\x00]+"), channel)
             opening = f" {' '.join(text_of(working).split())[-_LONGEST_WORKING:]} I check that with {call['name']}."
+            grammar = shape.with_call(call["name"])
         else:
             await guard.mark_unrequested(step, rest, offered, channel)
             if earlier or not is_first_try or "unrequested" not in step.response_metadata:
