@@ -5,11 +5,9 @@ So no line is known to only read, a wildcard allows only one simple command, and
 
 from __future__ import annotations
 
-import functools
 import glob
 import os
 import re
-import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -18,8 +16,6 @@ from agentcli.approvals.prefixes import risky_options
 from agentcli.approvals.reach import Reach, expand
 from agentcli.approvals.rules import Rule, matches
 from agentcli.approvals.script import UNKNOWN, Word
-from agentcli.plugin import ToolError
-from agentcli.processes import find_shell
 
 _SIMPLE_WORD = r'(?:[\w./\\:=+-]+|"[\w./\\:=+ -]*[\w./:=+-]")'
 _SIMPLE = re.compile(rf"\w[\w./\\-]*(?: +{_SIMPLE_WORD})*|\.[\w./\\-]+(?: +{_SIMPLE_WORD})*")
@@ -30,7 +26,37 @@ _RUNNERS = "cmd|powershell|pwsh|wsl|bash|sh|iex|invoke-expression|eval|xargs"
 _RUNS_TEXT = re.compile(rf"(?:^|[\s;&|])(?:{_RUNNERS})(?![\w.\\-])|\b(?:{_RUNNERS})\.exe", re.I)
 _MOST_WORDS = 1000
 _MOST_FOLDERS = 16
-_LIST_ALIASES = "Get-Alias | ForEach-Object { $_.Name + ' ' + $_.Definition }"
+# The built-in names of the commands that read or change files, start or end programs, or use the network.
+_ALIASES = [
+    set(names.split())
+    for names in (
+        "remove-item ri rm rmdir rd del erase",
+        "move-item mi mv move",
+        "copy-item cpi cp copy",
+        "rename-item rni ren rename",
+        "new-item ni",
+        "mkdir md",
+        "set-item si",
+        "clear-item cli",
+        "invoke-item ii",
+        "get-childitem gci ls dir",
+        "get-content gc cat type",
+        "set-content sc",
+        "add-content ac",
+        "clear-content clc",
+        "tee-object tee",
+        "select-string sls",
+        "set-itemproperty sp",
+        "remove-itemproperty rp",
+        "start-process saps start",
+        "stop-process spps kill",
+        "start-service sasv",
+        "stop-service spsv",
+        "invoke-command icm",
+        "invoke-webrequest iwr curl wget",
+        "invoke-restmethod irm",
+    )
+]
 
 
 class WindowsReach(Reach):
@@ -102,19 +128,5 @@ def _program(word: str) -> str:
 
 
 def _with_aliases(names: set[str]) -> set[str]:
-    """These names, and all others that PowerShell has for the same commands."""
-    shell = find_shell()[1] or ""
-    aliases = _aliases_in(shell) if Path(shell).stem in ("pwsh", "powershell") else {}
-    commands = {aliases.get(name, name) for name in names}
-    return names | commands | {alias for alias, command in aliases.items() if command in commands}
-
-
-@functools.cache
-def _aliases_in(powershell: str) -> dict[str, str]:
-    """It is asked, as each version has its own. Commands run with no profile too, so they have just these."""
-    command = [powershell, "-NoLogo", "-NoProfile", "-NonInteractive", "-Command", _LIST_ALIASES]
-    try:
-        listed = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=120, check=True).stdout
-    except (OSError, subprocess.SubprocessError):
-        raise ToolError(f"Nothing was run: {powershell} did not list its aliases, which the rules need.") from None
-    return dict(re.findall(r"^(\S+) (\S+)", listed.decode(errors="replace").casefold(), re.M))
+    """These names, and all others that PowerShell and cmd have for the same commands."""
+    return names.union(*(aliases for aliases in _ALIASES if aliases & names))

@@ -2,8 +2,7 @@
 
 import pytest
 
-from agentcli.approvals import policy, windows
-from agentcli.plugin import ToolError
+from agentcli.approvals import policy
 from support.gate import other_than, set_rules
 
 
@@ -55,13 +54,7 @@ def test_a_denied_path_is_closed_to_commands(here):
     assert not other_than("runs", "shell", [r"type docs\c.txt"], yes=True)
 
 
-def test_a_deny_rule_covers_the_aliases_that_powershell_lists(here, monkeypatch):
-    pwsh = here.write("pwsh", "#!/bin/sh\nexit 1")
-    pwsh.chmod(0o755)
-    monkeypatch.setattr(windows, "find_shell", lambda: ("PowerShell 7", str(pwsh)))
+def test_a_deny_rule_covers_the_aliases_of_its_command(here):
     set_rules(here, deny=["shell(rm *)", "shell(Stop-*)"])
-    with pytest.raises(ToolError, match="did not list its aliases"):
-        other_than("denied", "shell", ["dir"], yes=True)
-    pwsh.write_text("#!/bin/sh\nprintf '%s\\r\\n' 'del Remove-Item' 'rm Remove-Item' 'kill Stop-Process' 'ls Get-Item'")
-    assert not other_than("denied", "shell", ["rm x", "DEL x", "ls; Remove-Item x", "kill 1"], yes=True)
+    assert not other_than("denied", "shell", ["rm x", "DEL x", "erase x", "ls; Remove-Item x", "kill 1"], yes=True)
     assert not other_than("runs", "shell", ["ls x", "Get-Item x"], yes=True)
