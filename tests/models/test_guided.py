@@ -328,3 +328,10 @@ def test_a_long_number_that_was_not_worked_out_is_not_shown(llama, here):
     events = converse("How many a and b?")
     assert events.texts("answer") == ["280"] and "290" not in json.dumps([each.get("text") for each in events])
     assert "Working folder: .\n" in llama.asked[0]["prompt"] and str(here.folder) not in llama.asked[0]["prompt"]
+
+
+def test_a_formula_that_never_ends_is_cut_short_and_does_not_run(llama):
+    llama.steps += [' it.\nAction: [calculator(expression="7' + " + 7" * 500 + "…", "Twice 7 is 14."]
+    llama.steps += [act('calculator(expression="7 * 2")'), answer("14")]
+    events = converse("I have 7 pens. Bo has twice as many. How many has Bo?")
+    assert actions(events) == [("calculator", "7 * 2")] and not events.of("notice")

@@ -4,7 +4,7 @@ A small model hardly follows rules or examples, but it goes on well from words t
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.tools import BaseTool
@@ -136,7 +136,8 @@ class Stream:
     The Thought is held until it is known what follows it. So are `held` characters of the Answer, which may be refused.
     """
 
-    def __init__(self, channel: Channel, held: int) -> None:
+    def __init__(self, channel: Channel, held: int, is_enough: Callable[[str], bool]) -> None:
+        self._is_enough = is_enough  # of an Action, which is then cut short
         self._channel, self._held, self._text, self.is_shown = channel, held, "", False
 
     def feed(self, piece: str) -> None:
@@ -144,9 +145,10 @@ class Stream:
             return self._channel.show(piece)
         self._text += piece
         if label := split(self._text)[1]:
-            if not label["answer"] and "\nObservation:" in self._text[label.end() :]:
+            rest = self._text[label.end() :]
+            if not label["answer"] and ("\nObservation:" in rest or self._is_enough(rest)):
                 raise StopReading
-            if len(self._text) - label.end() > self._held:
+            if len(rest) > self._held:
                 self.show()
         return None
 
