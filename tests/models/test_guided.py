@@ -330,8 +330,7 @@ def test_a_long_number_that_was_not_worked_out_is_not_shown(llama, here):
     assert "Working folder: .\n" in llama.asked[0]["prompt"] and str(here.folder) not in llama.asked[0]["prompt"]
 
 
-def test_a_formula_that_never_ends_is_cut_short_and_does_not_run(llama):
-    llama.steps += [' it.\nAction: [calculator(expression="7' + " + 7" * 500 + "…", "Twice 7 is 14."]
-    llama.steps += [act('calculator(expression="7 * 2")'), answer("14")]
-    events = converse("I have 7 pens. Bo has twice as many. How many has Bo?")
-    assert actions(events) == [("calculator", "7 * 2")] and not events.of("notice")
+def test_a_formula_with_no_closing_quote_ends_with_its_list(llama):
+    llama.steps += [' it.\nAction: [calculator(expression="(3 + 4))]' + " and so on" * 50 + "…", answer("7")]
+    events = converse("What is 3 and 4?")
+    assert actions(events) == [("calculator", "(3 + 4)")] and not events.of("notice")

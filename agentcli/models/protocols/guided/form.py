@@ -4,7 +4,7 @@ A small model hardly follows rules or examples, but it goes on well from words t
 """
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 
 from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.tools import BaseTool
@@ -27,6 +27,8 @@ _ERROR = re.compile(r'Error:|\{"error": "')  # how a tool that does not raise sa
 _LABEL = re.compile(r"^(?:Action: *|(?P<answer>Answer(?: in (?P<language>[^:\n]+))?: ?))", re.M)
 _UNMISTAKABLE = re.compile(r"Answer in |Action: *\[?[\w.-]+\(")
 _CALL = re.compile(r"(?:[\[,]\s*)?([^\n(\[\]]+?) *\(")
+# After a formula's own brackets, a model may leave out the closing quote. The grammar then keeps it in the string.
+_UNCLOSED = re.compile(r'(="[-+*/^%().,\d ]{1,380})\)\]\s*$')
 _KEY = re.compile(r"\s*([^=(),\n]+?) *= *")
 _END = re.compile(r"\s*\)")
 
@@ -113,6 +115,7 @@ def split(text: str) -> tuple[str, re.Match[str] | None]:
 def read_calls(text: str, place: int) -> list[ToolCall]:
     """Reads `[name(key=JSON, ...), ...]` up to a call that is to another tool, a repeat, or is malformed."""
     calls: list[ToolCall] = []
+    text = _UNCLOSED.sub(r'\1")]', text)
     while (name := _CALL.match(text, place)) and (not calls or name[1] == calls[0]["name"]):
         args, place = {}, name.end()
         while not (end := _END.match(text, place)):
@@ -136,8 +139,7 @@ class Stream:
     The Thought is held until it is known what follows it. So are `held` characters of the Answer, which may be refused.
     """
 
-    def __init__(self, channel: Channel, held: int, is_enough: Callable[[str], bool]) -> None:
-        self._is_enough = is_enough  # of an Action, which is then cut short
+    def __init__(self, channel: Channel, held: int) -> None:
         self._channel, self._held, self._text, self.is_shown = channel, held, "", False
 
     def feed(self, piece: str) -> None:
@@ -146,7 +148,7 @@ class Stream:
         self._text += piece
         if label := split(self._text)[1]:
             rest = self._text[label.end() :]
-            if not label["answer"] and ("\nObservation:" in rest or self._is_enough(rest)):
+            if not label["answer"] and ("\nObservation:" in rest or _UNCLOSED.search(rest[-400:])):
                 raise StopReading
             if len(rest) > self._held:
                 self.show()

@@ -1,7 +1,7 @@
 """One reply: a Thought, then Actions or the Answer. A step that shows a known fault is written again."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall
 from langchain_core.tools import BaseTool
@@ -18,7 +18,6 @@ from agentcli.tools import kind_of, only_reads, parameters_of
 
 _TRIES = 3
 _FORMULA = re.compile(r"[\d)](?: ?[*+] ?| [-/] )[\d(]")  # but not a date
-_ENDLESS_FORMULA = re.compile(r'="([-+*/^%().\d ]{100,})$')  # at which a greedy model often goes round in a circle
 _WORD = re.compile(r"[^\W\d]{2}")
 _SENTENCES = re.compile(r"[.?!] +\S|[。？！]\S")
 _LONGEST_CHECKED = 160  # characters of an Answer that are held back to check it
@@ -46,17 +45,12 @@ async def reply(
     else:
         # Left alone, a small model goes straight to the last tool that it needs, and invents that tool's input.
         opening, grammar = " The user gave", shape.with_plan()
-
-    def is_endless(action: str) -> bool:
-        found = is_first_try and not earlier and _ENDLESS_FORMULA.search(action[-300:])
-        return bool(found and _is_word_problem([found[1]], request))
-
     for tries in range(1, _TRIES + 1):
         is_first_try = tries == 1
         if not (is_first_try or server.is_guided(parts, channel)):  # a chat cannot be given its first words
             parts.append(Part("user", f"Go on from this:\nThought:{opening}"))
         is_checked = is_first_try and is_result(last)
-        stream = form.Stream(channel, _LONGEST_CHECKED if is_checked else 0, is_endless)
+        stream = form.Stream(channel, _LONGEST_CHECKED if is_checked else 0)
         step = await _step(parts, f"Thought:{opening}", grammar, offered, channel, stream.feed)
         grammar = shape.free()
         if not step.tool_calls:
@@ -84,12 +78,7 @@ async def reply(
         elif is_first_try and (name := ids.invented(call, known)):
             parts += [tried, Part("tool", f"Observation: Not run, since nobody gave that {name}.")]
             opening = f" I need the {name} first. The tool that gives it is"
-        elif (
-            is_first_try
-            and not earlier
-            and call["name"] in offered
-            and _is_word_problem(call["args"].values(), request)
-        ):
+        elif is_first_try and not earlier and call["name"] in offered and _is_word_problem(call, request):
             # Its formula is mostly wrong unless it has first worked the problem out, as it would with no tools.
             working = await server.write(parts[len(start) :], "", Grammar().text(r"[^\x00]+"), channel)
             opening = f" {' '.join(text_of(working).split())[-_LONGEST_WORKING:]} I check that with {call['name']}."
@@ -174,8 +163,7 @@ async def _step(
         return step
     step.content = thought
     if label and not text_calls.was_cut(step):
-        closing = '")]' * bool(_ENDLESS_FORMULA.search(text[-300:]))  # that call is written again, and does not run
-        step.tool_calls = form.read_calls(text + closing, label.end())
+        step.tool_calls = form.read_calls(text, label.end())
         if tools and not (step.tool_calls and step.tool_calls[0]["name"] in tools):
             step.tool_calls = await _calls_as_json([*parts, Part("assistant", f"Thought: {thought}")], tools, channel)
     if not step.tool_calls:
@@ -201,9 +189,9 @@ def _preamble(instructions: str, tools: Sequence[BaseTool], channel: Channel) ->
     return preamble(here, tools, _budget(channel) // 2)
 
 
-def _is_word_problem(values: Iterable[object], request: str) -> bool:
-    """Whether a call's values have a formula that the model made from a request of several sentences."""
-    texts = [each for each in values if isinstance(each, str) and not _WORD.search(each)]
+def _is_word_problem(call: ToolCall, request: str) -> bool:
+    """Whether the call has a formula that the model made from a request of several sentences."""
+    texts = [each for each in call["args"].values() if isinstance(each, str) and not _WORD.search(each)]
     made = [each for each in texts if _FORMULA.search(each) and each.replace(" ", "") not in request.replace(" ", "")]
     return bool(made and _SENTENCES.search(request))
 
