@@ -81,7 +81,7 @@ async def reply(
         elif is_first_try and not earlier and call["name"] in offered and _is_word_problem(call, request):
             # Its formula is mostly wrong unless it has first worked the problem out, as it would with no tools.
             working = await server.write(parts[len(start) :], "", Grammar().text(r"[^\x00]+"), channel)
-            opening = f" {' '.join(text_of(working).split())[-_LONGEST_WORKING:]} I check that with {call['name']}."
+            opening = f" {' '.join(text_of(working).split())[-_LONGEST_WORKING:]} I check the last step."
             grammar = shape.with_call(call["name"])
         else:
             await guard.mark_unrequested(step, rest, offered, channel)
